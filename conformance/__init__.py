@@ -1,0 +1,1 @@
+"""Plan, execute, compare, diagnose, gate and report."""

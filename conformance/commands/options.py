@@ -1,0 +1,76 @@
+"""Options that several commands share, and the way that they all end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from ..files import require_writable, write_atomically
+
+if TYPE_CHECKING:
+    from ..results import Report
+
+Runtimes = Annotated[
+    list[str] | None,
+    typer.Option("--runtime", metavar="R", help="Require this runtime. Default: every usable one."),
+]
+Routes = Annotated[
+    list[str] | None, typer.Option("--route", metavar="X", help="Export route. Default: all.")
+]
+Dtypes = Annotated[
+    list[str] | None,
+    typer.Option("--dtype", metavar="D", help="float32, float16, bfloat16 (the default), or tf32."),
+]
+Pattern = Annotated[
+    str | None,
+    typer.Option(
+        "-k", metavar="PATTERN", help="Only checks whose id or tags match; * is a wildcard."
+    ),
+]
+Long = Annotated[bool, typer.Option("--long", help="Add the long tier, up to 32k tokens.")]
+Jobs = Annotated[
+    int | None, typer.Option("-j", "--jobs", min=1, max=256, metavar="N", help="Worker processes.")
+]
+Timeout = Annotated[
+    float | None, typer.Option(min=0.1, metavar="S", help="Seconds allowed for one check.")
+]
+Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="Show every cause in full.")]
+Json = Annotated[Path | None, typer.Option("--json", metavar="F", help="Write the results file.")]
+Junit = Annotated[Path | None, typer.Option("--junit", metavar="F", help="Write JUnit XML.")]
+Html = Annotated[Path | None, typer.Option("--html", metavar="F", help="Write one HTML page.")]
+Markdown = Annotated[
+    Path | None, typer.Option("--markdown", metavar="F", help="Write a job summary for GitHub.")
+]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a report goes. Make it before the run: it refuses a path that cannot be written."""
+
+    json: Path | None = None
+    junit: Path | None = None
+    html: Path | None = None
+    markdown: Path | None = None
+    verbose: bool = False
+
+    def __post_init__(self) -> None:
+        require_writable(self.json, self.junit, self.html, self.markdown)
+
+    def finish(self, report: "Report") -> NoReturn:
+        from ..reports.terminal import show
+
+        if self.json:
+            write_atomically(self.json, report.to_json())
+        show(report, self.verbose)
+        if self.junit:
+            from ..reports.junit import to_junit
+
+            write_atomically(self.junit, to_junit(report))
+        if self.html or self.markdown:
+            from ..reports.pages import to_html, to_markdown
+
+            for path, render in ((self.html, to_html), (self.markdown, to_markdown)):
+                if path:
+                    write_atomically(path, render(report))
+        raise typer.Exit(report.exit_status)

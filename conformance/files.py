@@ -1,0 +1,51 @@
+"""Writing files so that a failure loses nothing."""
+
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+from .errors import UsageError
+
+
+def write_atomically(path: Path, data: bytes | str) -> None:
+    content = data.encode() if isinstance(data, str) else data
+    if path.exists() and not path.is_file():
+        path.write_bytes(content)  # A pipe or device such as /dev/stdout must not be replaced.
+        return
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def require_writable(*paths: Path | None) -> None:
+    """Refuse, before any work is done, an output file that could not be written after it."""
+    given = [path for path in paths if path]
+    for path in given:
+        if path.is_dir():
+            raise UsageError(f"cannot write {path}: it is a folder")
+        if path.exists() and not path.is_file():
+            continue
+        if sum(other.resolve() == path.resolve() for other in given) > 1:
+            raise UsageError(f"{path} is named for two different outputs")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise UsageError(f"cannot write {path}: it is read-only")
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        try:
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {error.strerror}") from error
+
+
+def require_empty_folder(folder: Path) -> None:
+    """Refuse an output folder in which something of the user's could be overwritten."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists and is not an empty folder; name a new one")
+    require_writable(folder / "probe")

@@ -1,0 +1,1 @@
+"""Checks on the attention in an ONNX file."""

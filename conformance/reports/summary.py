@@ -1,0 +1,88 @@
+"""The groupings that every report shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ..results import STATUSES, Report, Result, Status
+
+
+@dataclass(frozen=True)
+class Group:
+    """Results that went wrong for the same reason."""
+
+    results: list[Result]
+
+    @property
+    def example(self) -> Result:
+        return self.results[0]
+
+    @property
+    def where(self) -> str:
+        parts = (
+            dict.fromkeys(getattr(r, f) for r in self.results)
+            for f in ("route", "runtime", "dtype")
+        )
+        return "; ".join(", ".join(names) for names in parts)
+
+
+def causes(results: Iterable[Result], *statuses: Status) -> list[Group]:
+    """The results with these statuses by cause: new failures first, then the commonest."""
+    groups = defaultdict(list)
+    for result in results:
+        if result.status in statuses:
+            groups[result.status, result.cause, result.diagnosis].append(result)
+    ordered = sorted(groups.values(), key=lambda rs: (not rs[0].failed, -len(rs)))
+    return [Group(members) for members in ordered]
+
+
+def matrix(
+    results: Iterable[Result], row: Callable[[Result], str], column: Callable[[Result], str]
+) -> tuple[list[str], dict[str, dict[str, Counter[Status]]]]:
+    """The column names, and for each row the counts of statuses in each column."""
+    columns: dict[str, None] = {}
+    rows: dict[str, dict[str, Counter[Status]]] = defaultdict(lambda: defaultdict(Counter))
+    for result in results:
+        columns[name := column(result)] = None
+        rows[row(result)][name][result.status] += 1
+    return list(columns), dict(rows)
+
+
+def family(result: Result) -> str:
+    return result.tags[0] if result.tags else result.case
+
+
+def tally(counts: Counter[Status]) -> str:
+    return ", ".join(f"{counts[status]} {status}" for status in STATUSES if counts[status])
+
+
+def remarks(report: Report) -> list[str]:
+    """What the reader should know besides the verdicts."""
+    lines = []
+    for name, facts in report.environment.get("runtimes", {}).items():
+        if facts.get("required") and "unavailable" in facts:
+            lines.append(f"{name} cannot run here: {facts['unavailable']} ({facts['install']})")
+    skipped = [
+        name
+        for name, facts in report.environment.get("runtimes", {}).items()
+        if "unavailable" in facts and not facts.get("required")
+    ]
+    if skipped:
+        lines.append(f"Not run: {', '.join(skipped)}. `attncheck doctor` says what to install.")
+    widened = Counter(
+        (result.runtime, result.dtype)
+        for result in report.results
+        if result.dtype in ("float16", "bfloat16") and result.ran.get("compute") == "float32"
+    )
+    for (runtime, dtype), count in widened.items():
+        lines.append(f"{runtime} computed {count} {dtype} checks in float32.")
+    lines += [f"Stale baseline entry: {e}" for e in report.environment.get("stale_entries", [])]
+    return [*lines, *report.environment.get("remarks", [])]
+
+
+def notes(results: Iterable[Result]) -> dict[str, list[Result]]:
+    grouped = defaultdict(list)
+    for result in results:
+        if result.note:
+            grouped[result.note].append(result)
+    return dict(grouped)

@@ -1,0 +1,1 @@
+"""PyTorch modules, and the routes that turn them into ONNX."""

@@ -1,0 +1,80 @@
+"""The protocol that every runtime is driven through."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ..spec.dtypes import DEFAULT_DTYPES, Tensors
+
+Graph = bytes | Path
+"""A serialized model, or a file, which may have external data beside it."""
+
+
+class RunnerError(Exception):
+    """A runtime did not produce outputs, for a reason that it reported in good order."""
+
+
+class Unavailable(RunnerError):
+    """The runtime cannot run on this machine."""
+
+
+class Unsupported(RunnerError):
+    """The graph is past a limit that the runtime declares."""
+
+
+class Refused(RunnerError):
+    """The runtime rejected a graph or its inputs, and declares no limit that explains it."""
+
+
+class Fallback(RunnerError):
+    """Attention ran on another provider than the one named."""
+
+
+class Session(Protocol):
+    def run(self, feed: Tensors) -> Tensors:
+        """Outputs by name, in arrays that later runs leave alone."""
+
+    def ran(self) -> dict[str, str]:
+        """What the last run really used: `provider`, and `compute` and `kernel` if known."""
+
+
+class Runner(Protocol):
+    def describe(self) -> dict[str, str]:
+        """The `version` and the `device`."""
+
+    def load(self, graph: Graph, dtype: str) -> Session:
+        """Prepare a graph as it stands. The dtype matters where it selects a mode, as tf32 does."""
+
+
+class Store(Protocol):
+    """Where a runner may keep what is slow to build."""
+
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, data: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Options:
+    store: Store
+    variant: str = ""
+    threads: int = 0
+    """Zero leaves the number to the runtime."""
+    build_only: bool = False
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """A registration. It imports nothing heavy until `open` is called."""
+
+    name: str
+    open: Callable[[Options], Runner]
+    install: str
+    """What to do when the runtime is unavailable."""
+    dtypes: tuple[str, ...] = DEFAULT_DTYPES
+    variants: tuple[str, ...] = ("",)
+    """The first is how the runtime runs by default."""
+    takes_onnx: bool = True
+    environment: Mapping[str, str] | None = None
+    """Variables that must be set before the runtime's libraries load."""

@@ -1,0 +1,1 @@
+"""What is right: SPEC.md, the cases and the golden files."""

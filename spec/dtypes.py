@@ -1,0 +1,49 @@
+"""The precisions under test (SPEC.md, section 9)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Tensors = dict[str, Array]
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+# Four times float32's own roundoff: its exp and division are rarely rounded correctly, and
+# matrix hardware truncates where IEEE arithmetic would round.
+FLOAT32_UNIT = 2.0**-22
+
+
+@dataclass(frozen=True)
+class Precision:
+    name: str
+    storage: np.dtype[Any]
+    unit: float
+    """The relative error allowed when an intermediate is stored."""
+    operand_unit: float
+    """The relative error allowed in an operand of a matrix product."""
+    tiny: float
+    """The absolute error allowed near zero."""
+
+    def round(self, values: Array) -> Array:
+        """The values in the storage type. Going through float32 gives the same bits everywhere."""
+        return values.astype(np.float32).astype(self.storage)
+
+    @property
+    def lowest(self) -> float:
+        return float(ml_dtypes.finfo(self.storage).min)
+
+
+PRECISIONS = {
+    precision.name: precision
+    for precision in (
+        Precision("float32", np.dtype(np.float32), FLOAT32_UNIT, FLOAT32_UNIT, 2.0**-120),
+        Precision("float16", np.dtype(np.float16), 2.0**-11, 2.0**-11, 2.0**-25),
+        Precision("bfloat16", BFLOAT16, 2.0**-8, 2.0**-8, 2.0**-120),
+        # Hardware may truncate to TF32's 11 bits instead of rounding, which doubles the error.
+        Precision("tf32", np.dtype(np.float32), FLOAT32_UNIT, 2.0**-10, 2.0**-120),
+    )
+}
+DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
