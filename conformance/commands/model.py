@@ -1,0 +1,73 @@
+"""`attncheck model`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from .options import Html, Json, Junit, Markdown, Outputs, Runtimes, Timeout, Verbose
+
+
+def model(
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="It is only read.")],
+    runtime: Runtimes = None,
+    against: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.onnx", help="Also compare with the file that it was made from."),
+    ] = None,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="F.npz", help="Your own sample inputs, by name.")
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="INPUT=ROLE", help="Say what an input is, as in pad=hide-mask."),
+    ] = None,
+    size: Annotated[
+        list[str] | None, typer.Option(metavar="AXIS=N", help="Fix the size of a dynamic axis.")
+    ] = None,
+    causal: Annotated[
+        bool | None,
+        typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
+    ] = None,
+    save: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where the inputs that show a failure are put.")
+    ] = Path("attncheck-inputs"),
+    timeout: Timeout = None,
+    json: Json = None,
+    junit: Junit = None,
+    html: Html = None,
+    markdown: Markdown = None,
+    verbose: Verbose = False,
+) -> None:
+    """Check the attention in an ONNX file."""
+    from ..model import check_model
+    from ..worker import DEFAULT_TIMEOUT
+
+    sizes = _pairs("--size", size)
+    if not all(number.isdecimal() for number in sizes.values()):
+        raise UsageError("--size takes a whole number, as in --size height=224")
+    written = [path for path in (json, junit, html, markdown) if path]
+    outputs = Outputs(json, junit, html, markdown, verbose)
+    report = check_model(
+        file,
+        runtime or (),
+        against=against,
+        inputs=inputs,
+        roles=_pairs("--role", role),
+        sizes={axis: int(number) for axis, number in sizes.items()},
+        causal=causal,
+        save=save,
+        timeout=timeout or DEFAULT_TIMEOUT,
+    )
+    read = [*report.environment.get("model", {}).get("files", ()), file, against, inputs]
+    for path in written:
+        if path.exists() and any(source and path.samefile(source) for source in read):
+            raise UsageError(f"{path} is an input; name another file for the report")
+    outputs.finish(report)
+
+
+def _pairs(option: str, settings: list[str] | None) -> dict[str, str]:
+    if bad := [setting for setting in settings or () if "=" not in setting]:
+        raise UsageError(f"{option} takes NAME=VALUE, not {bad[0]!r}")
+    return dict(setting.rsplit("=", 1) for setting in settings or ())
