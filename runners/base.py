@@ -31,6 +31,10 @@ class Fallback(RunnerError):
     """Attention ran on another provider than the one named."""
 
 
+class InputsChanged(RunnerError):
+    """The call wrote to one of its inputs."""
+
+
 class Session(Protocol):
     def run(self, feed: Tensors) -> Tensors:
         """Outputs by name, in arrays that later runs leave alone."""

@@ -47,3 +47,8 @@ PRECISIONS = {
     )
 }
 DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
+
+
+def storage_name(dtype: str) -> str:
+    """tf32 shares its inputs and expected values with float32."""
+    return "float32" if dtype == "tf32" else dtype

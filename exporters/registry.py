@@ -1,0 +1,24 @@
+"""Every route by label, and the checks that every graph must pass."""
+
+from . import direct, manual, onnx_op, ort_fused, safe, sdpa
+from .route import Route, Signature
+
+ROUTES: dict[str, Route] = {
+    route.label: route
+    for file in (sdpa, manual, onnx_op, ort_fused, safe, direct)
+    for route in file.ROUTES
+}
+ROUTE_NAMES = tuple(dict.fromkeys(route.name for route in ROUTES.values()))
+
+
+def build(signature: Signature) -> bytes:
+    route = ROUTES[signature.route]
+    graph = route.build(signature)
+    if route.is_onnx:
+        import onnx
+
+        onnx.checker.check_model(graph, full_check=True)
+        operators = {node.op_type for node in onnx.load_from_string(graph).graph.node}
+        if route.operator and route.operator not in operators:
+            raise ValueError(f"the exported graph has no {route.operator} node")
+    return graph

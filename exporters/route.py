@@ -1,0 +1,97 @@
+"""What a route is: which cases it can express, and how it builds a graph for them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from ..spec.case import Case
+from ..spec.dtypes import storage_name
+from ..spec.problem import Form, Sizes
+from ..spec.visibility import as_one_mask
+
+_OWN_GRAPH = ("", "B11S", "B1LS", "B1LM")
+
+
+class NoExporter(Exception):
+    """The installed libraries lack what a route needs."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """All that a graph depends on. Cases with equal signatures share one export."""
+
+    route: str
+    form: Form
+    dtype: str
+    fixed: tuple[tuple[str, int], ...]
+    """The sizes that are constants in the graph. The others are dynamic."""
+
+    @property
+    def example(self) -> Sizes:
+        """Sizes to trace with. They differ from each other, and from those of nearly every case."""
+        sizes = Sizes(4, 5, 5, 6, 10, 14, 12, 18)
+        if self.form.block == "self" or self.form.rope:
+            sizes = replace(sizes, keys=sizes.queries)
+        return replace(
+            sizes, **{"past": sizes.past * (self.form.cache == "past"), **dict(self.fixed)}
+        )
+
+    def shape(self, axes: tuple[str, ...]) -> list[int | str]:
+        """The size of each constant axis and the name of each dynamic one."""
+        fixed = dict(self.fixed)
+        constant = {"1", "width", "half_size", *fixed}
+        return [self.example.of(a) if a in constant or "batch" in fixed else a for a in axes]
+
+
+@dataclass(frozen=True)
+class Route:
+    label: str
+    """The route's name, then `+variant` if it has several."""
+    lower: Callable[[Form, Sizes], Form | None]
+    """The form in which the route expresses a case, or None if it cannot."""
+    build: Callable[[Signature], bytes]
+    """Imports what it needs when called, so that a warm run never imports torch."""
+    fixes: tuple[str, ...] = ()
+    """Sizes that its graphs always hold as constants."""
+    static: bool = False
+    """Export with constant shapes, and only the cases tagged `static`."""
+    operator: str = ""
+    """An operator that every graph must contain."""
+    is_onnx: bool = True
+    runtimes: str = "*"
+    """A pattern for the runtimes that its graphs are meant for."""
+
+    @property
+    def name(self) -> str:
+        return self.label.partition("+")[0]
+
+    def signatures(self, case: Case, dtypes: Iterable[str]) -> list[Signature]:
+        """The case's graph in each dtype, or none if the route cannot express it."""
+        if self.static and "static" not in case.tags:
+            return []
+        if (form := self.lower(case.form, case.sizes)) is None:
+            return []
+        fixes = set(vars(case.sizes)) if self.static else set(self.fixes)
+        if case.sizes.heads != case.sizes.kv_heads or form.block or form.packed:
+            fixes |= {"heads", "kv_heads"}
+        if form.block or form.rope:
+            fixes |= {"head_size", "value_size"}
+        if "heads" not in fixes and form.mask_axes not in _OWN_GRAPH:
+            # One graph for all the other masks of a rank, or there would be thirty more exports.
+            form = replace(form, mask_axes="?" * len(form.mask_axes))
+        fixed = tuple((name, getattr(case.sizes, name)) for name in sorted(fixes))
+        return [Signature(self.label, form, storage_name(dtype), fixed) for dtype in dtypes]
+
+
+def needs_explicit_mask(form: Form) -> bool:
+    """Whether scaled_dot_product_attention can be told this only through its mask."""
+    causal_and_more = form.causal and (form.mask or form.cache)
+    return bool(form.window or form.cache == "static" or "M" in form.mask_axes or causal_and_more)
+
+
+def as_sdpa(form: Form, sizes: Sizes) -> Form | None:
+    """A module that calls scaled_dot_product_attention, with projections, rotation and cache."""
+    # PyTorch refuses a mask with one axis.
+    if form.softcap or form.weights or form.grad or len(form.mask_axes) == 1:
+        return None
+    form = replace(form, packed=False)
+    return as_one_mask(form) if needs_explicit_mask(form) else form

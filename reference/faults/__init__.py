@@ -1,0 +1,8 @@
+"""The catalogue of faults. Where several explain the same outputs, the earlier is named."""
+
+from . import arithmetic, layout, masking, softmax
+from .fault import Fault
+
+FAULTS: dict[str, Fault] = {
+    fault.name: fault for file in (masking, layout, softmax, arithmetic) for fault in file.FAULTS
+}

@@ -1,0 +1,126 @@
+"""Functions with the signature of torch's scaled_dot_product_attention, its own backends first."""
+
+import json
+import platform
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ..spec.dtypes import BFLOAT16, Array, Tensors
+from .base import Graph, InputsChanged, Options, Refused, Unavailable, Unsupported
+
+Kernel = Callable[..., Any]
+_BACKENDS = {
+    "math": SDPBackend.MATH,
+    "flash": SDPBackend.FLASH_ATTENTION,
+    "efficient": SDPBackend.EFFICIENT_ATTENTION,
+    "cudnn": SDPBackend.CUDNN_ATTENTION,
+}
+
+
+class KernelRunner:
+    """Its graphs are JSON: the keyword arguments of the call, with `packed` and `grad`."""
+
+    def __init__(self, kernel: Kernel, device: str, facts: dict[str, str]) -> None:
+        self.kernel, self.facts = kernel, {"provider": f"torch {device}", **facts}
+        self.device = torch.device(device)
+        try:
+            torch.zeros(1, device=self.device).cpu()
+        except (AssertionError, RuntimeError) as error:
+            raise Unavailable(str(error).splitlines()[0]) from error
+
+    def describe(self) -> dict[str, str]:
+        names = {"cpu": f"{platform.machine()} CPU"}
+        if self.device.type == "cuda":
+            names["cuda"] = torch.cuda.get_device_name(self.device)
+        return {
+            "version": str(torch.__version__),
+            "device": names.get(self.device.type, str(self.device)),
+        }
+
+    def load(self, graph: Graph, dtype: str) -> "KernelSession":
+        assert isinstance(graph, bytes)
+        return KernelSession(self, json.loads(graph), dtype == "tf32")
+
+
+class TorchRunner(KernelRunner):
+    """PyTorch with one backend forced, so that no other can answer in its place."""
+
+    def __init__(self, device: str, options: Options) -> None:
+        backend = options.variant or "math"
+
+        def kernel(*tensors: Any, **keywords: Any) -> torch.Tensor:
+            with warnings.catch_warnings(record=True) as said, sdpa_kernel(_BACKENDS[backend]):
+                warnings.simplefilter("always")
+                try:
+                    return torch.nn.functional.scaled_dot_product_attention(*tensors, **keywords)
+                except (RuntimeError, IndexError) as error:
+                    if "No available kernel" in str(error) or "No viable backend" in str(error):
+                        reasons = (str(w.message).partition(" (Triggered")[0] for w in said)
+                        limits = [r for r in reasons if "not used" not in r and "disabled" not in r]
+                        raise Unsupported(
+                            " ".join(limits) or f"past the limits of {backend}"
+                        ) from error
+                    raise Refused(str(error)) from error
+
+        super().__init__(kernel, device, {"kernel": backend})
+
+
+class KernelSession:
+    def __init__(self, runner: KernelRunner, keywords: dict[str, Any], tf32: bool) -> None:
+        self.runner, self.tf32 = runner, tf32
+        self.packed, self.grad = keywords.pop("packed"), keywords.pop("grad")
+        self.keywords = keywords
+
+    def run(self, feed: Tensors) -> Tensors:
+        given = {name: to_torch(array).to(self.runner.device) for name, array in feed.items()}
+        for name in "qkv":
+            if self.packed:
+                given[name] = given[name].transpose(1, 2).contiguous().transpose(1, 2)
+            given[name].requires_grad_(self.grad)
+        operands = [given[name] for name in "qkv"]
+        mask = {"attn_mask": given["mask"]} if "mask" in given else {}
+        if self.runner.device.type == "cuda":
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.tf32
+        try:
+            with torch.set_grad_enabled(self.grad):
+                out = self.runner.kernel(*operands, **mask, **self.keywords)
+            if not isinstance(out, torch.Tensor):
+                raise TypeError(f"the kernel returned {type(out).__name__}, not a tensor")
+            outputs = {"out": out}
+            if self.grad and out.shape == given["grad_out"].shape:
+                if not out.requires_grad:
+                    raise Refused("the output has no gradient: it is detached from Q, K and V")
+                gradients = torch.autograd.grad(
+                    out, operands, given["grad_out"], materialize_grads=True
+                )
+                outputs |= zip(("dq", "dk", "dv"), gradients, strict=True)
+        except NotImplementedError as error:
+            raise Unsupported(str(error) or "NotImplementedError") from error
+        for name, before in feed.items():
+            after = to_numpy(given[name])
+            if after.shape != before.shape or after.tobytes() != before.tobytes():
+                raise InputsChanged(f"{name} differs after the call")
+        return {name: to_numpy(tensor) for name, tensor in outputs.items()}
+
+    def ran(self) -> dict[str, str]:
+        on_gpu = self.runner.device.type == "cuda"
+        return {**self.runner.facts, **({"tf32": "on" if self.tf32 else "off"} if on_gpu else {})}
+
+
+def to_torch(array: Array) -> torch.Tensor:
+    """A copy, bit for bit."""
+    if array.dtype == BFLOAT16:
+        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16)
+    return torch.from_numpy(array.copy())
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    tensor = tensor.detach().cpu()
+    if tensor.dtype == torch.bfloat16:
+        return np.asarray(tensor.view(torch.int16).numpy().view(BFLOAT16).copy())
+    return tensor.numpy().copy()

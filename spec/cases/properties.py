@@ -1,0 +1,36 @@
+"""Cases that also run again on changed inputs, and compare the runtime with itself."""
+
+from numpy import s_
+
+from ..case import case
+from ..designs import hide, scatter, valid
+
+_PADDED = hide(s_[0, ..., 5:], s_[1, ..., :2])
+_PREFILL = {"relation": "decode", "cache": "past", "causal": True, "queries": 8, "batch": 1}
+
+# fmt: off
+CASES = (
+    *(case(f"property.hidden-content-{kind}", "3.6", "padding whose content moves real tokens",
+           _PADDED, mask=f"{kind} B1LS", relation="hidden", tags="padding")
+      for kind in ("bool", "add")),
+    case("property.hidden-content-cache", "7.2", "stale slots whose content matters",
+         valid(4, 6), cache="static", causal=True, queries=2, keys=8, relation="hidden"),
+    case("property.hidden-not-finite", "3.8", "nothing: it reports what NaN in padding does",
+         _PADDED, mask="bool B1LS", relation="not-finite"),
+    case("property.future", "4.1", "later tokens that move earlier ones", causal=True,
+         relation="future"),
+    case("property.future-block", "4.1", "later tokens that move earlier ones in a block",
+         causal=True, block="self", relation="future"),
+    case("property.decode", "7.3", "cached decoding that differs from prefill", **_PREFILL),
+    case("property.decode-rope", "7.3", "a cache that is rotated again at each step", rope="half",
+         **_PREFILL),
+    case("property.decode-window", "7.3", "a window that drifts while decoding",
+         window=(4, None), **_PREFILL),
+    case("property.batch", "2.1", "a batch item that depends on its neighbours", scatter,
+         mask="bool B1LS", batch=3, heads=2, relation="batch"),
+    case("property.batch-block", "2.1", "a block that mixes batch items", block="self", batch=3,
+         relation="batch"),
+    case("property.permutation", "6.4", "a hidden dependence on position", relation="permute"),
+    case("property.permutation-block", "6.4", "a hidden dependence on position in a block",
+         block="self", relation="permute"),
+)

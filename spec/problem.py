@@ -1,0 +1,118 @@
+"""One attention computation: what is asked for (Form), how big (Sizes), and on what (Problem)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .dtypes import PRECISIONS, Precision, Tensors
+
+
+@dataclass(frozen=True)
+class Form:
+    """Everything about a computation but its sizes and values. SPEC.md defines each field."""
+
+    mask: Literal["", "bool", "add", "add32"] = ""
+    """`add32` is additive and stays float32 whatever the dtype."""
+    mask_axes: str = ""
+    """A letter per axis: Batch, Heads, L queries, S keys, M for fewer than S, 1, or ? for any."""
+    causal: bool = False
+    window: tuple[int | None, int | None] | None = None
+    scale: float | None = None
+    softcap: float | None = None
+    rope: Literal["", "half", "interleaved"] = ""
+    cache: Literal["", "past", "static"] = ""
+    block: Literal["", "self", "cross"] = ""
+    packed: bool = False
+    """Q, K and V lie in memory token by token, with the heads side by side."""
+    weights: bool = False
+    grad: bool = False
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (
+            "out",
+            *(("present_key", "present_value") if self.cache == "past" else ()),
+            *(("weights",) if self.weights else ()),
+            *(("dq", "dk", "dv") if self.grad else ()),
+        )
+
+    @property
+    def inputs(self) -> dict[str, tuple[str, ...]]:
+        """The axes of each input, a block's parameters aside."""
+        keys = "queries" if self.block == "self" else "keys"
+        total = "past + keys" if self.cache == "past" else keys
+        axes: dict[str, tuple[str, ...]] = {
+            "q": ("batch", "heads", "queries", "head_size"),
+            "k": ("batch", "kv_heads", "keys", "head_size"),
+            "v": ("batch", "kv_heads", "keys", "value_size"),
+        }
+        if self.block:
+            axes = {"x": ("batch", "queries", "width")}
+        if self.block == "cross":
+            axes["memory"] = ("batch", "keys", "width")
+        if self.mask:
+            names = {"B": "batch", "H": "heads", "L": "queries", "S": total, "M": "short", "1": "1"}
+            full = ("batch", "heads", "queries", "keys")[-len(self.mask_axes) :]
+            pairs = zip(self.mask_axes, full, strict=True)
+            axes["mask"] = tuple(names.get(letter, f"mask_{axis}") for letter, axis in pairs)
+        if self.cache == "past":
+            axes["past_key"] = ("batch", "kv_heads", "past", "head_size")
+            axes["past_value"] = ("batch", "kv_heads", "past", "value_size")
+        if self.cache == "static":
+            axes["valid_lengths"] = ("batch",)
+        if self.rope:
+            axes["cos"] = axes["sin"] = ("positions", "half_size")
+        if self.grad:
+            axes["grad_out"] = ("batch", "heads", "queries", "value_size")
+        return axes
+
+    def input_type(self, name: str, dtype: str) -> np.dtype[np.generic]:
+        if name == "valid_lengths":
+            return np.dtype(np.int64)
+        if name == "mask" and self.mask != "add":
+            return np.dtype(np.bool_ if self.mask == "bool" else np.float32)
+        return PRECISIONS[dtype].storage
+
+
+@dataclass(frozen=True)
+class Sizes:
+    batch: int
+    heads: int
+    kv_heads: int
+    queries: int
+    keys: int
+    """Not counting the past."""
+    past: int
+    head_size: int
+    value_size: int
+
+    @property
+    def total(self) -> int:
+        return self.past + self.keys
+
+    def of(self, axis: str) -> int:
+        """The size of an axis that `Form.inputs` names."""
+        derived = {
+            "1": 1,
+            "past + keys": self.total,
+            "mask_keys": self.total,
+            "short": self.total - 2,
+            "width": self.heads * self.head_size,
+            "half_size": self.head_size // 2,
+            "positions": max(64, self.total),
+        }
+        return derived[axis] if axis in derived else getattr(self, axis.removeprefix("mask_"))
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    form: Form
+    sizes: Sizes
+    dtype: str
+    tensors: Tensors
+    """Already rounded to the dtype."""
+
+    @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.dtype]
