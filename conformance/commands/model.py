@@ -30,6 +30,10 @@ def model(
         bool | None,
         typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
     ] = None,
+    padding: Annotated[
+        list[str] | None,
+        typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
+    ] = None,
     save: Annotated[
         Path, typer.Option(metavar="DIR", help="Where the inputs that show a failure are put.")
     ] = Path("attncheck-inputs"),
@@ -57,6 +61,7 @@ def model(
         roles=_pairs("--role", role),
         sizes={axis: int(number) for axis, number in sizes.items()},
         causal=causal,
+        padding=padding or (),
         save=save,
         timeout=timeout or DEFAULT_TIMEOUT,
     )

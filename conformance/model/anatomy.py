@@ -31,6 +31,8 @@ class Anatomy:
     flagged: bool
     """Whether an attribute makes the site causal."""
     keys: int | None
+    wrong_axis: bool
+    """Whether the weights are normalised along one axis and then summed along another."""
     output: str
     """`zeros`, `NaN` or `an average of V`, which is of interest when every key is hidden."""
 
@@ -73,7 +75,7 @@ def _anatomy(
     batch: int,
 ) -> Anatomy:
     node, hidden, marked = site.node, np.zeros((), bool), np.zeros((), bool)
-    fills, lengths = [], False
+    fills, lengths, wrong_axis = [], False, False
     for user in site.path:
         for mask in (v for v in operands(user) if v in site.masks and v in values):
             array = values[mask]
@@ -105,12 +107,22 @@ def _anatomy(
         scores = shapes[operands(node)[0]]
         heads = int(np.prod(scores[:-2])) // batch or 1
         scale, keys = _scale(site, values), scores[-1]
+        after = site.path[site.path.index(node) :]
+        plain = {step.op_type for step in after} <= {
+            "Softmax",
+            "Cast",
+            "Where",
+            "Dropout",
+            "MatMul",
+        }
+        if plain and operands(after[-1])[1] is site.value:
+            wrong_axis = node.attributes.get_int("axis", -1) not in (-1, len(scores) - 1)
     flags = (attribute(name) for name in ("is_causal", "unidirectional", "causal"))
     flagged = next((bool(f.value) for f in flags if f), node.op_type == "GroupQueryAttention")
     result = "NaN" if np.isnan(output).any() else "an average of V" if output.any() else "zeros"
     lengths |= node.op_type == "GroupQueryAttention"
     fill = min(fills, default=None)
-    return Anatomy(heads, scale, fill, hidden, marked, lengths, flagged, keys, result)
+    return Anatomy(heads, scale, fill, hidden, marked, lengths, flagged, keys, wrong_axis, result)
 
 
 def _broadcasts(a: Array, b: Array) -> bool:

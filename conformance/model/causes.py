@@ -13,8 +13,8 @@ _CAUSES = {
     ),
     "mask-as-length": (
         "the mask is reduced to a length, which is right only for right padding, at {}",
-        "pad on the right only, or keep the mask: ONNX Runtime's optimizer has"
-        " use_raw_attention_mask for this",
+        "keep the mask (use_raw_attention_mask in ONNX Runtime's optimizer), or pad on the right"
+        " only and check with --padding right",
     ),
     "mask-inverted": (
         "the mask hides the real tokens and shows the padding at {}",
@@ -58,6 +58,18 @@ _CAUSES = {
         "cached decoding differs from prefill, first at {}",
         "check that the cache is joined in order, returned whole and paired with the right layer,"
         " and that new keys get their positions",
+    ),
+    "softmax-axis": (
+        "the softmax is not over the keys at {}",
+        "normalise along the axis that the product with V sums over",
+    ),
+    "dropout-active": (
+        "dropout is left on, so the outputs are random: {}",
+        "call model.eval() before the export, and pass dropout_p=0 to SDPA",
+    ),
+    "input-dropped": (
+        "the --against file takes {}, and this file does not",
+        "an exporter drops an input that nothing reads: check that the model uses it",
     ),
     "batch-mixing": (
         "one batch item depends on the others, first at {}",

@@ -19,16 +19,18 @@ from ..probe import probe
 from ..results import Report, Result, base_environment
 from ..worker import DEFAULT_TIMEOUT, Worker, WorkerDied
 from .causes import Finding
-from .messages import Request, Survey, Verdict, remotely
+from .messages import Entry, Request, Survey, Verdict, remotely
 from .observe import Observation, observe_runtime
+from .ports import PADDINGS
 from .samples import feed, unpadded
 from .saving import read_inputs, save_inputs
 from .trials import Trial, plan_trials
 
 StrPath = str | os.PathLike[str]
-Entry = tuple[str, Trial, Verdict]
 # A worker that holds more weights than this gives its memory back while the runtimes run.
 _LARGE_BYTES = 2**27
+_GRAPH = "graph"
+"""In place of a runtime, for what is found without one."""
 _EMPTY_ROW = (
     "A query with no visible key gets an average of V, where PyTorch's SDPA gives zeros."
     " Only padded tokens differ."
@@ -44,6 +46,7 @@ def check_model(
     roles: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,
     causal: bool | None = None,
+    padding: Sequence[str] = (),
     save: StrPath | None = None,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Report:
@@ -53,6 +56,7 @@ def check_model(
     """
     named = list(dict.fromkeys([runtimes] if isinstance(runtimes, str) else runtimes))
     require_known("runtime", named, registered())
+    require_known("padding", padding, PADDINGS)
     if pytorch := [name for name in named if not registered()[name].takes_onnx]:
         raise UsageError(f"{pytorch[0]} does not run ONNX files")
     if any(not 0 < size <= 2**20 for size in (sizes or {}).values()):
@@ -65,6 +69,7 @@ def check_model(
         dict(roles or {}),
         dict(sizes or {}),
         causal,
+        tuple(padding) or PADDINGS,
         {name: np.asarray(array) for name, array in given.items()},
     )
     options, environment = Options(default_cache()), base_environment("model")
@@ -76,8 +81,8 @@ def check_model(
             prober.close()
             if not isinstance(error, WorkerDied):
                 raise
-            died = Verdict("error", Finding("crash"), detail=str(error), compared=False)
-            return Report(environment, [_result(request, "unknown", "graph", "load", "", died)])
+            died = _died(error)
+            return Report(environment, [_result(request, "unknown", _GRAPH, "load", "", died)])
         environment["runtimes"] = probing.result()
         chosen, skipped = _choose(environment["runtimes"])
         environment |= {
@@ -89,18 +94,19 @@ def check_model(
             },
             "remarks": [*survey.remarks, *skipped],
         }
-        if not survey.sites:
-            nothing = Verdict("fail", Finding("no-attention"), compared=False)
-            return Report(
-                environment, [_result(request, survey.dtype, "graph", "sites", "", nothing)]
-            )
+        plain = [
+            _result(request, survey.dtype, _GRAPH, "structure", fault.cause, _failed(fault))
+            for fault in survey.faults
+        ]
+        if not survey.sites or not chosen:
+            return Report(environment, plain)
         if survey.weight_bytes > _LARGE_BYTES:
             analyst.restart()
         run = _Run(request, survey, options, timeout)
         for name in chosen:
             run.observe(name, required=name in named)
-        entries = list(run.judge(analyst)) if chosen else []
-    return Report(environment, run.results(entries, Path(save) if save else None))
+        entries = list(run.judge(analyst))
+    return Report(environment, plain + run.results(entries, Path(save) if save else None))
 
 
 def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, dict[str, Any]]:
@@ -148,15 +154,16 @@ class _Run:
                     done += 1
             return
         except WorkerDied as error:
-            verdict = Verdict("error", Finding("crash"), detail=str(error), compared=False)
+            verdict = _died(error)
         except RunnerError as error:
-            # Nobody asked this runtime to know another vendor's operators.
-            foreign = not survey.portable and not name.startswith("ort-")
+            # A runtime that nobody asked for need not know every operator.
+            gating = required or (name == "ort-cpu" and isinstance(error, Refused))
             verdict = Verdict("unsupported", detail=str(error), compared=False)
-            if isinstance(error, Fallback) and required:
-                verdict = replace(verdict, status="fail", finding=Finding("fallback"))
-            elif isinstance(error, Refused) and (required or not foreign):
-                verdict = replace(verdict, status="fail", finding=Finding("refused"))
+            if gating and isinstance(error, Fallback | Refused):
+                cause = "fallback" if isinstance(error, Fallback) else "refused"
+                verdict = replace(verdict, status="fail", finding=Finding(cause))
+            else:
+                verdict = replace(verdict, note=f"It cannot run this file: {str(error)[-300:]}")
         load = Trial("load", "", "run", unpadded(survey.signature))
         self.unjudged.append((name, self.trials[done] if done else load, verdict))
 
@@ -165,8 +172,8 @@ class _Run:
         try:
             yield from analyst.stream(remotely, "judge", "judge", *arguments)
         except WorkerDied as error:
-            died = Verdict("error", Finding("crash"), detail=str(error), compared=False)
-            yield "graph", self.trials[0], died
+            died = _died(error)
+            yield _GRAPH, self.trials[0], died
         yield from self.unjudged
 
     def results(self, entries: list[Entry], folder: Path | None) -> list[Result]:
@@ -217,6 +224,14 @@ class _Run:
         return f"inputs: {', '.join(map(str, paths))}"
 
 
+def _failed(finding: Finding) -> Verdict:
+    return Verdict("fail", finding, compared=False)
+
+
+def _died(error: WorkerDied) -> Verdict:
+    return Verdict("error", Finding("crash"), detail=str(error), compared=False)
+
+
 def _result(
     request: Request, dtype: str, runtime: str, scenario: str, name: str, verdict: Verdict
 ) -> Result:
@@ -227,6 +242,8 @@ def _result(
     words += ["--against", str(request.against)] * bool(request.against)
     words += [word for pair in request.roles.items() for word in ("--role", "=".join(pair))]
     words += [word for axis, n in request.sizes.items() for word in ("--size", f"{axis}={n}")]
+    if request.paddings != PADDINGS:
+        words += [word for style in request.paddings for word in ("--padding", style)]
     words += {None: [], True: ["--causal"], False: ["--no-causal"]}[request.causal]
     return Result(
         id=f"{case}/{request.path.stem}/{runtime}/{dtype}",

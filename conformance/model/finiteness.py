@@ -30,7 +30,7 @@ def find_nan(oracle: Oracle, sample: Sample) -> Finding:
         return Finding("not-finite", "an input")
     for site in model.sites:
         if reached[0] in site.path:
-            blind = any(not real.all() for real in sample.real.values()) or oracle.signature.causal
+            blind = sample.has_padding or oracle.signature.causal
             softmax = site.fused or reached[0] is not site.path[0]
             cause = (
                 "empty-row-nan"

@@ -14,9 +14,9 @@ from .divergence import against_original, find_divergence, on_runtime
 from .finiteness import emulate, find_nan, find_overflow
 from .graph import inputs, label
 from .leaks import find_leak
-from .messages import Request, Verdict
+from .messages import Entry, Request, Verdict
 from .observe import Flaw, Gap, Observation, gaps
-from .oracle import Oracle, jittered
+from .oracle import Oracle, magnitude
 from .ports import Signature
 from .roles import declared
 from .samples import Sample, unpadded
@@ -27,15 +27,12 @@ from .trials import Trial
 EMULATION = "half-emulated"
 _POOLER = "A pooled output reads the first or last token, so it needs that token to be real."
 _ON_PADDING = "Padded tokens and empty rows differ by a finite amount; real tokens agree."
+_VACUOUS = "Rounding alone changes this model's outputs too much for some of them to be judged."
+Seen = dict[Trial, dict[str, Observation]]
 
 
-Entry = tuple[str, Trial, Verdict]
-
-
-def judge(
-    request: Request, signature: Signature, seen: dict[Trial, dict[str, Observation]]
-) -> Iterator[Entry]:
-    court = _Court(request, signature)
+def judge(request: Request, signature: Signature, seen: Seen) -> Iterator[Entry]:
+    court = _Court(request, signature, seen)
     for trial, observations in seen.items():
         for runtime, observation in observations.items():
             yield runtime, trial, court.verdict(trial, observation)
@@ -64,9 +61,8 @@ def original_oracle(request: Request, signature: Signature) -> Oracle | None:
     model = subject(request.against, request.use_ort)
     ours = {port.name: port for port in signature.inputs}
     theirs = [declared(value) for value in inputs(model.model.graph)]
-    if extra := [port.name for port in theirs if port.name not in ours]:
-        # An exporter drops an input that nothing reads, so this is itself worth knowing.
-        raise UsageError(f"{request.against} takes {extra[0]!r}, which {request.path} lacks")
+    if any(port.name not in ours for port in theirs):
+        return None  # The survey has reported it.
     names = {value.name for value in model.model.graph.outputs}
     shared = tuple(port for port in signature.outputs if port.name in names)
     if not shared:
@@ -76,11 +72,9 @@ def original_oracle(request: Request, signature: Signature) -> Oracle | None:
 
 
 class _Court:
-    def __init__(self, request: Request, signature: Signature) -> None:
-        self.signature, self.oracle = (
-            signature,
-            Oracle(subject(request.path, request.use_ort), signature),
-        )
+    def __init__(self, request: Request, signature: Signature, seen: Seen) -> None:
+        self.signature, self.seen = signature, seen
+        self.oracle = Oracle(subject(request.path, request.use_ort), signature)
         self.original = original_oracle(request, signature)
         self.half = self.oracle.model.dtype != "float32"
         # What is wrong with the graph is the same for every runtime.
@@ -90,73 +84,79 @@ class _Court:
     def verdict(self, trial: Trial, seen: Observation) -> Verdict:
         if seen.flaw:
             return self._flawed(trial, seen.flaw)
-        found, note, sample = seen.gaps, None, trial.first
         if trial.kind == "run":
             return Verdict("pass")
-        if trial.kind != "baseline" and not any(gap.size for gap in found):
-            if found or not all(real.any(1).all() for real in sample.real.values()):
-                return Verdict("pass", ratio=0.0 if found else None)
-            return Verdict("unsupported", detail="no output can be compared", compared=False)
         try:
-            expected, bounds = (
-                self.oracle.outputs(sample),
-                self.oracle.bounds(sample, jittered if trial.others else self.oracle.noisiest),
-            )
+            if trial.kind == "baseline":
+                return self._agreement(trial.first, seen.outputs, self.oracle)
+            return self._invariance(trial, seen.gaps)
         except NodeFailed as failure:
-            return self._flawed(trial, Flaw("refused", str(failure), sample, failure))
-        if trial.kind == "baseline":
-            if wrong := _misshapen(self.signature, expected, seen.outputs):
-                return _failure(Finding("runtime-differs"), wrong, sample)
-            found = gaps(self.signature, sample, expected, sample, seen.outputs)
-            padded = gaps(self.signature, sample, expected, sample, seen.outputs, on_padding=True)
-            note = _ON_PADDING if _worst(padded, bounds)[0] > 1 else None
-        ratio, gap = _worst(found, bounds)
-        if ratio > 1 and trial.others:
-            # The graph is asked in float32, so that the noise of a half type cannot hide a fault.
-            if (verdict := self.graph_verdict(trial)) is not None:
-                return verdict
-            bounds = self.oracle.bounds(sample, self.oracle.noisiest)
-            ratio, gap = _worst(found, bounds)
-        if gap is None or ratio <= 1:
-            return Verdict("pass", ratio=ratio if gap else None, note=note)
-        finding = self._overflow(sample) or Finding("runtime-differs")
-        return _failure(finding, _describe(gap, bounds), gap.sample, ratio)
+            return self._flawed(trial, Flaw("refused", str(failure), trial.first, failure))
 
     def against(self, sample: Sample, outputs: Tensors) -> Verdict:
         assert self.original
-        ours, theirs = self.oracle, self.original
         try:
-            expected = theirs.outputs(sample)
+            return self._agreement(sample, outputs, self.original)
         except NodeFailed as failure:
-            return Verdict(
-                "unsupported", detail=f"in the --against file, {failure}", compared=False
-            )
-        if wrong := _misshapen(theirs.signature, expected, outputs):
-            return _failure(Finding("differs-from-original", "an output"), wrong, sample)
-        own, other = (oracle.bounds(sample, oracle.noisiest) for oracle in (ours, theirs))
-        bounds = {port.name: own[port.name] + other[port.name] for port in theirs.signature.outputs}
-        ratio, gap = _worst(gaps(theirs.signature, sample, expected, sample, outputs), bounds)
-        if gap is None or ratio <= 1:
-            padded = gaps(theirs.signature, sample, expected, sample, outputs, on_padding=True)
-            note = _ON_PADDING if _worst(padded, bounds)[0] > 1 else None
-            return Verdict("pass", ratio=ratio if gap else None, note=note)
-        exact = gaps(theirs.signature, sample, expected, sample, ours.outputs(sample))
-        if _worst(exact, bounds)[0] > 1:
-            finding = against_original(ours, theirs, sample)
-        else:
-            finding = self._overflow(sample) or Finding("runtime-differs")
-        return _failure(finding, _describe(gap, bounds), sample, ratio)
+            return Verdict("unsupported", detail=f"with --against, {failure}", compared=False)
 
     def emulated(self, sample: Sample) -> Verdict:
         seen = emulate(self.oracle, sample, self.oracle.stored())
+        verdict = self._within(seen.gaps, self.oracle.bounds(sample, self.oracle.noisiest), sample)
+        if seen.flaw:
+            verdict = Verdict("fail", detail=seen.flaw.text, witness=sample)
+        return replace(self._blame(verdict, sample), compared=False)
+
+    def _invariance(self, trial: Trial, found: list[Gap]) -> Verdict:
+        sample = trial.first
+        if not found and all(real.any(1).all() for real in sample.real.values()):
+            return Verdict("unsupported", detail="no output can be compared", compared=False)
+        if not any(gap.size for gap in found):
+            return Verdict("pass", ratio=0.0 if found else None)
+        verdict = self._within(found, self.oracle.strict_bounds(trial), sample)
+        if verdict.status != "fail":
+            return verdict
+        # The graph is asked in float32, so that the noise of a half type cannot hide a fault.
+        if inherent := self.graph_verdict(trial):
+            return inherent
         bounds = self.oracle.bounds(sample, self.oracle.noisiest)
-        ratio, gap = _worst(seen.gaps, bounds)
-        if not seen.flaw and ratio <= 1:
-            return Verdict("pass", ratio=ratio, compared=False)
-        finding = self.overflow or self._overflow(sample)
-        assert finding
-        detail = seen.flaw.text if seen.flaw or not gap else _describe(gap, bounds)  # type: ignore[union-attr]
-        return replace(_failure(finding, detail, sample, ratio or None), compared=False)
+        return self._blame(self._within(found, bounds, sample), sample)
+
+    def _agreement(self, sample: Sample, outputs: Tensors, baseline: Oracle) -> Verdict:
+        """A runtime's outputs against this graph's own, or against the original's."""
+        ours, signature, expected = self.oracle, baseline.signature, baseline.outputs(sample)
+        if wrong := _misshapen(signature, expected, outputs):
+            cause = "runtime-differs" if baseline is ours else "differs-from-original"
+            return _failure(Finding(cause, "" if baseline is ours else "an output"), wrong, sample)
+        each = [oracle.bounds(sample, oracle.noisiest) for oracle in {ours, baseline}]
+        bounds = {port.name: sum(b[port.name] for b in each) for port in signature.outputs}
+        verdict = self._within(gaps(signature, sample, expected, sample, outputs), bounds, sample)
+        if verdict.status == "pass":
+            padded = gaps(signature, sample, expected, sample, outputs, on_padding=True)
+            return replace(verdict, note=_ON_PADDING if _worst(padded, bounds)[0] > 1 else None)
+        inherent = gaps(signature, sample, expected, sample, ours.outputs(sample))
+        if verdict.status == "fail" and _worst(inherent, bounds)[0] > 1:
+            return replace(verdict, finding=against_original(ours, baseline, sample))
+        return self._blame(verdict, sample)
+
+    def _within(self, found: list[Gap], bounds: dict[str, float], sample: Sample) -> Verdict:
+        """A failure from here has no finding yet."""
+        ratio, gap = _worst(found, bounds)
+        if gap is None:
+            return Verdict("pass")
+        if ratio > 1:
+            return _failure(None, _describe(gap, bounds), gap.sample, ratio)
+        expected = self.oracle.outputs(sample)
+        if ratio and all(bounds[g.output] > 2 * magnitude(expected[g.output]) for g in found):
+            return Verdict("unsupported", detail=_VACUOUS, note=_VACUOUS, compared=False)
+        return Verdict("pass", ratio=ratio)
+
+    def _blame(self, verdict: Verdict, sample: Sample) -> Verdict:
+        """The cause of a failure that the graph does not have in float32."""
+        if verdict.status != "fail":
+            return verdict
+        finding = self._overflow(sample) or Finding("runtime-differs")
+        return _failure(finding, verdict.detail or "", verdict.witness, verdict.ratio)
 
     def _overflow(self, sample: Sample) -> Finding | None:
         if self.half and not self.overflow:
@@ -169,7 +169,10 @@ class _Court:
         if isinstance(flaw.error, Fallback):
             return _failure(Finding("fallback"), flaw.text, None)
         own = self.oracle.observe(trial).flaw
-        if own and own.kind == "refused" and trial.optional:
+        # A fused operator states its own limits, such as one query at a time in a batch.
+        fused = {site.node for site in self.oracle.model.sites if site.node.domain}
+        failure = own.error if own and isinstance(own.error, NodeFailed) else None
+        if own and failure and (trial.optional or failure.step.node in fused):
             return Verdict(
                 "unsupported", detail=f"past this graph's limits: {own.text}", compared=False
             )
@@ -184,7 +187,9 @@ class _Court:
         else:
             finding = Finding("wrong-shape" if flaw.kind == "dtype" else "runtime-differs")
         sizes = ", ".join(
-            f"{a} {n}" for a, n in flaw.sample.sizes.items() if self.signature.varies(a)
+            f"{a} {n}"
+            for a, n in flaw.sample.sizes.items()
+            if a != "keys" and self.signature.varies(a)
         )
         verdict = _failure(finding, f"with {sizes}: " * bool(sizes) + flaw.text, flaw.sample)
         return replace(verdict, compared=flaw.kind != "refused")
@@ -202,7 +207,7 @@ class _Court:
 
     def _graph_verdict(self, trial: Trial) -> Verdict | None:
         """The verdict if the graph itself moves in this trial, or None if only the runtime does."""
-        seen, bounds = self.oracle.observe(trial), self.oracle.bounds(trial.first, jittered)
+        seen, bounds = self.oracle.observe(trial), self.oracle.strict_bounds(trial)
         if seen.flaw:
             return self._flawed(trial, seen.flaw)
         moved = [gap for gap in seen.gaps if gap.size > bounds[gap.output]]
@@ -211,9 +216,27 @@ class _Court:
         if gap is None:
             return None
         find = find_leak if trial.kind in ("padding", "future", "batch") else find_divergence
-        if finding := find(self.oracle, trial, gap):
+        if finding := self._root_cause(trial) or find(self.oracle, trial, gap):
             return _failure(finding, _describe(gap, bounds), gap.sample, ratio)
         return Verdict("pass", note=_POOLER)
+
+    def _root_cause(self, trial: Trial) -> Finding | None:
+        for other, observations in self.seen.items():
+            moved = any(gap.size for seen in observations.values() for gap in seen.gaps)
+            verdict = self.graph_verdict(other) if moved and _explains(other, trial) else None
+            if verdict and verdict.finding:
+                return verdict.finding
+        return None
+
+
+def _explains(direct: Trial, trial: Trial) -> bool:
+    """One fault fails trials of several kinds. It is named by the one that shows it directly."""
+    if direct.kind == "cache":
+        return trial.kind == "padding" and trial.first.past > 0 and not direct.first.has_padding
+    if direct.kind == "padding":
+        return trial.kind in ("shorter", "cache") and trial.first.has_padding
+    explained = {"batch": ("padding", "alone", "shorter"), "future": ("shorter", "cache")}
+    return trial.kind in explained.get(direct.kind, ())
 
 
 def _worst(found: list[Gap], bounds: dict[str, float]) -> tuple[float, Gap | None]:
@@ -234,8 +257,8 @@ def _misshapen(signature: Signature, expected: Tensors, actual: Tensors) -> str 
 
 
 def _failure(
-    finding: Finding, detail: str, witness: Sample | None, ratio: float | None = None
+    finding: Finding | None, detail: str, witness: Sample | None, ratio: float | None = None
 ) -> Verdict:
-    lines = "\n".join(dict.fromkeys(filter(None, (detail, finding.detail))))
+    lines = "\n".join(dict.fromkeys(filter(None, (detail, finding and finding.detail))))
     finite = ratio if ratio is not None and np.isfinite(ratio) else None
     return Verdict("fail", finding, finite, lines, witness=witness)

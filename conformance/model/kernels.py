@@ -21,7 +21,7 @@ class Kernels:
 
     def __init__(self, model: ir.Model, use_ort: bool) -> None:
         self.opsets = tuple(model.opset_imports.items())
-        self.hosts = (_on_ort, _on_reference) if use_ort else (_on_reference,)
+        self.use_ort = use_ort
         self.protos: dict[ir.Node, tuple[bytes, list[str]]] = {}
 
     def apply(self, node: ir.Node, arguments: Sequence[Any]) -> list[Any]:
@@ -31,15 +31,16 @@ class Kernels:
         proto, names = self.protos[node]
         feed = {name: argument for name, argument in zip(names, arguments, strict=True) if name}
         types = tuple((name, *_type(argument)) for name, argument in feed.items())
-        errors = []
-        for host in self.hosts:
-            try:
-                outputs = iter(host(_model(proto, types, self.opsets))(feed))
-            except Exception as error:
-                errors.append(error)
-            else:
-                return [next(outputs) if value.name else None for value in node.outputs]
-        raise errors[0]
+        model = _model(proto, types, self.opsets)
+        kernel = _on_ort(model) if self.use_ort else None
+        try:
+            outputs = iter((kernel or _on_reference(model))(feed))
+        except Exception:
+            # ONNX Runtime's Attention refuses masks that the standard allows.
+            if not kernel or (node.domain, node.op_type) != ("", "Attention"):
+                raise
+            outputs = iter(_on_reference(model)(feed))
+        return [next(outputs) if value.name else None for value in node.outputs]
 
 
 def _type(argument: Any) -> tuple[bool, np.dtype[Any]]:
@@ -79,7 +80,8 @@ def _model(
 
 
 @cache
-def _on_ort(model: bytes) -> Kernel:
+def _on_ort(model: bytes) -> Kernel | None:
+    """None if ONNX Runtime has no kernel for this operator, opset and type."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime as ort
 
@@ -90,7 +92,10 @@ def _on_ort(model: bytes) -> Kernel:
     settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False
     settings.intra_op_num_threads = 0 if any(op.encode() in model for op in _THREADED) else 1
     settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = ort.InferenceSession(model, settings, ["CPUExecutionProvider"], enable_fallback=0)
+    try:
+        session = ort.InferenceSession(model, settings, ["CPUExecutionProvider"], enable_fallback=0)
+    except Exception:
+        return None
     return lambda feed: list(session.run(None, feed))
 
 

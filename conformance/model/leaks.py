@@ -1,5 +1,6 @@
 """Where a change that should have stayed put first reaches a token that is judged."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,10 @@ import onnx_ir as ir
 from ...spec.dtypes import Array
 from .causes import Finding
 from .graph import label
-from .observe import Gap, gaps, judged
-from .oracle import Oracle, jittered, magnitude
+from .observe import Gap, judged
+from .oracle import Oracle, magnitude
 from .ports import Side
-from .samples import Sample, feed
+from .samples import Sample
 from .sites import Site, name_of, origins, reaching
 from .survey import anatomies
 from .trials import Trial
@@ -24,22 +25,23 @@ def find_leak(oracle: Oracle, trial: Trial, gap: Gap) -> Finding | None:
     first, other = trial.first, gap.sample
     own_row = np.arange(first.sizes["batch"])[:, None] == gap.row
     within = replace(other, changed={side: at & own_row for side, at in other.changed.items()})
-    across = trial.kind == "batch" or not _moves(oracle, first, within, gap.output)
+    across = trial.kind == "batch" or not _moves(oracle, trial, within, gap.output)
     if across:
         other = replace(other, changed={side: at & ~own_row for side, at in other.changed.items()})
-        kept = [own_row[:, 0]]
+        kept = [~np.hstack(list(other.changed.values())).any(1)]
     else:
         other, tokens = within, judged(first, within)
         sides = list(other.changed)
         kept = [tokens[side][gap.row] for side in sides]
         kept += [tokens["main"][gap.row, first.past :]] * ("main" in sides)
-    place = _first_moved(oracle, first, other, kept)
+    place = _first_moved(oracle, trial, other, kept)
     where = "an output" if place is None else _name(oracle, place)
     if across:
         return Finding("batch-mixing", where)
     if not isinstance(place, Site):
         pooled = any(p.name == gap.output and p.role == "pooled" for p in oracle.signature.outputs)
-        if trial.kind == "padding" and pooled and (place is None or place.op_type in _SELECTING):
+        at_an_end = not all(real[:, [0, -1]].all() for real in first.real.values())
+        if pooled and at_an_end and (place is None or place.op_type in _SELECTING):
             return None
         return Finding("causal-leak" if trial.kind == "future" else "padding-leak", where)
     anatomy = anatomies(oracle.model, oracle.signature, first)[place]
@@ -66,10 +68,9 @@ def _name(oracle: Oracle, place: Site | ir.Node) -> str:
     return name_of(place, oracle.model.sites) if isinstance(place, Site) else label(place)
 
 
-def _moves(oracle: Oracle, first: Sample, other: Sample, output: str) -> bool:
-    found = gaps(oracle.signature, first, oracle.outputs(first), other, oracle.evaluate(other))
-    bound = oracle.bounds(first, jittered)[output]
-    return any(gap.output == output and gap.size > bound for gap in found)
+def _moves(oracle: Oracle, trial: Trial, other: Sample, output: str) -> bool:
+    bound = oracle.strict_bounds(trial)[output]
+    return any(gap.output == output and gap.size > bound for gap in oracle.compare(trial, other))
 
 
 def _told(oracle: Oracle, site: Site, side: Side) -> bool:
@@ -86,15 +87,15 @@ def _columns(marked: Array, real: Array) -> Array | None:
 
 
 def _first_moved(
-    oracle: Oracle, first: Sample, other: Sample, kept: list[Array]
+    oracle: Oracle, trial: Trial, other: Sample, kept: list[Array]
 ) -> Site | ir.Node | None:
     """The first site that moves from sound queries, or the first node outside of a site."""
     model = oracle.model
     ending = {site.path[-1]: site for site in model.sites}
     inside = {value for site in model.sites for node in site.path[:-1] for value in node.outputs}
-    least = 0.05 if model.quantized else 2e-6
+    least = 0.05 if model.quantized and not oracle.twins(trial) else 2e-6
     moved: dict[ir.Value, ir.Node] = {}
-    runs = (model.stepper.steps(feed(oracle.signature, sample)) for sample in (first, other))
+    runs = map(model.stepper.steps, oracle.pair(trial, other))
     for a, b in zip(*runs, strict=False):
         node, site = a.node, ending.get(a.node)
         if not site and any(value in inside for value in (*node.inputs, *node.outputs)):
@@ -117,13 +118,11 @@ def _first_moved(
 
 
 def _spares(changed: Array, kept: Array) -> bool:
-    """Whether some axis, perhaps merged with others, has no change at the kept positions."""
-    if changed.size % len(kept):
-        return False
-    rest = changed.size // len(kept)
-    small = [n for n in range(1, int(rest**0.5) + 1) if rest % n == 0]
-    for inner in {*small, *(rest // n for n in small)}:
-        view = changed.reshape(-1, len(kept), inner)
-        if not any(view[:, index].any() for index in np.flatnonzero(kept)):
-            return True
+    """Whether some axis, perhaps merged with others, is changed everywhere but at the kept places."""
+    for axis, size in enumerate(changed.shape):
+        merged = 0 if size % len(kept) else size // len(kept)
+        for after in (n for n in range(1, merged + 1) if merged % n == 0):
+            view = changed.reshape(-1, len(kept), after * math.prod(changed.shape[axis + 1 :]))
+            if all(view[:, index].any() != keep for index, keep in enumerate(kept)):
+                return True
     return False

@@ -8,8 +8,9 @@ from typing import Any
 from ...spec.dtypes import Tensors
 from ..results import Status
 from .causes import Finding
-from .ports import Signature
+from .ports import PADDINGS, Signature
 from .samples import Sample
+from .trials import Trial
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Request:
     roles: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)
     causal: bool | None = None
+    paddings: tuple[str, ...] = PADDINGS
     given: Tensors = field(default_factory=dict)
 
 
@@ -31,8 +33,8 @@ class Survey:
     remarks: list[str]
     files: list[str]
     """The external data of this file and of the one that it is compared with."""
-    portable: bool = True
-    """Whether every operator is one of ONNX's own."""
+    faults: list[Finding]
+    """What is wrong with the graph on the face of it."""
     weight_bytes: int = 0
 
 
@@ -46,6 +48,10 @@ class Verdict:
     witness: Sample | None = None
     """With the trial's first sample, the inputs that show a failure."""
     compared: bool = True
+
+
+Entry = tuple[str, Trial, Verdict]
+"""A runtime, and how it did in a trial."""
 
 
 def remotely(module: str, function: str, *arguments: Any) -> Any:

@@ -158,7 +158,10 @@ def gaps(
     for port in _live(signature, other):
         a, b = expected[port.name], actual[port.name]
         left = [slice(0, min(sizes)) for sizes in zip(a.shape, b.shape, strict=True)]
-        right, table = list(left), kept[port.side]
+        table = kept[port.side]
+        if (batch_axis := port.axis("batch")) is not None:
+            left[batch_axis] = slice(0, len(table))
+        right = list(left)
         if (axis := port.token_axis) is not None:
             # An output holds the last so many tokens: a step's own, or those of the cache too.
             ends = [sample.real[port.side].shape[1] for sample in (first, other)]
@@ -181,6 +184,6 @@ def gaps(
         with np.errstate(all="ignore"):
             difference = np.where(where & (a != b), np.nan_to_num(np.abs(a - b), nan=np.inf), 0)
         index = tuple(map(int, np.unravel_index(difference.argmax(), difference.shape)))
-        row = index[at] if (at := port.axis("batch")) is not None else 0
+        row = 0 if batch_axis is None else index[batch_axis]
         found.append(Gap(port.name, float(difference[index]), index, row, other))
     return found

@@ -9,7 +9,7 @@ import numpy as np
 import onnx_ir as ir
 
 from ...spec.dtypes import FLOAT32_UNIT, Array, Tensors
-from .observe import Observation, gaps, observe
+from .observe import Gap, Observation, gaps, observe
 from .ports import Signature
 from .samples import Sample, feed
 from .stepper import Arithmetic, exact
@@ -24,7 +24,7 @@ _SUMMING = ("MatMul", "Gemm", "Conv", "Einsum", "Softmax", "Norm", "Attention", 
 # Sums of hundreds of products are off by more than one rounding. A prime period keeps the
 # pattern from lining up with any axis.
 _JITTER = np.random.default_rng(0).uniform(-1, 1, 8191).astype(np.float32)
-_JITTER_UNIT = np.float32(4 * FLOAT32_UNIT)
+_JITTER_UNIT = np.float32(8 * FLOAT32_UNIT)
 
 
 def jittered(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
@@ -61,10 +61,41 @@ class Oracle:
 
     def observe(self, trial: Trial) -> Observation:
         """The trial as the graph itself gives it, with no runtime's optimisations."""
-        if trial not in self._seen:
+        if trial not in self._seen and self.twins(trial):
+            found = [gap for other in trial.others for gap in self.compare(trial, other)]
+            self._seen[trial] = Observation(found)
+        elif trial not in self._seen:
             seen = observe(self.signature, trial, self.model.stepper.run, self.outputs)
             self._seen[trial] = Observation(seen.gaps, seen.flaw)
         return self._seen[trial]
+
+    def twins(self, trial: Trial) -> bool:
+        """Whether both samples of a pair are to be run in one batch.
+
+        Dynamic quantization takes one scale from a whole tensor, so any change moves every token
+        a little. Within one batch the scale is shared, and what still moves is a leak.
+        """
+        paired = trial.kind in ("padding", "future") and not trial.first.own
+        return self.model.quantized and paired and self.signature.varies("batch")
+
+    def pair(self, trial: Trial, other: Sample) -> list[Tensors]:
+        """The feeds of a trial's first sample and of another of the same shape."""
+        a, b = feed(self.signature, trial.first), feed(self.signature, other)
+        if not self.twins(trial):
+            return [a, b]
+        axes = {port.name: port.axis("batch") for port in self.signature.inputs}
+        return [
+            {n: x[n] if axis is None else np.concat([x[n], y[n]], axis) for n, axis in axes.items()}
+            for x, y in ((a, b), (b, a))
+        ]
+
+    def compare(self, trial: Trial, other: Sample) -> list[Gap]:
+        a, b = map(self.model.stepper.run, self.pair(trial, other))
+        return gaps(self.signature, trial.first, a, other, b, pooled=trial.kind != "future")
+
+    def strict_bounds(self, trial: Trial) -> dict[str, float]:
+        """How far the graph itself may move in a trial."""
+        return self.bounds(trial.first, exact if self.twins(trial) else jittered)
 
     def bounds(self, sample: Sample, arithmetic: Arithmetic) -> dict[str, float]:
         """For each output, the most that real tokens may be off by under this arithmetic."""

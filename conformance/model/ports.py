@@ -10,6 +10,7 @@ Side = Literal["main", "memory"]
 """The sequence that the model's queries come from, or the one that it cross-attends to."""
 
 MASKS = ("mask", "hide-mask", "additive-mask")
+PADDINGS = ("right", "left", "holes", "empty")
 CONTENTS = ("ids", "features", "cache")
 ROLES = (*CONTENTS, *MASKS, "lengths", "positions", "offset", "cache-flag", "zeros", "ones")
 
@@ -25,6 +26,8 @@ class Port:
     axes: tuple[int | str, ...] = ()
     """For each axis a size, or `batch`, `query`, `past`, `keys`, `memory` or a free axis's name."""
     vocabulary: int = 0
+    pad_id: int | None = None
+    """The id from which the graph makes its own padding mask."""
     present: str = ""
     """For a cache, the output that holds its next value."""
 
@@ -52,6 +55,7 @@ class Signature:
     """The size of every axis in the usual sample."""
     causal: str = ""
     """The evidence that the main sequence is causal, if there is any."""
+    paddings: tuple[str, ...] = PADDINGS
     given: dict[str, Any] = field(default_factory=dict)
     """The user's own sample inputs."""
 
@@ -63,9 +67,10 @@ class Signature:
 
     def padders(self, side: Side) -> list[Port]:
         """The inputs that can tell the model which tokens of a side are padding."""
-        return [
+        masks = [
             port
             for port in self.having(*MASKS, "lengths", side=side)
             if (port.role == "lengths" or port.token_axis is not None)
             and ("batch" in port.axes or not port.square)
         ]
+        return masks or [port for port in self.having("ids", side=side) if port.pad_id is not None]

@@ -58,7 +58,8 @@ def infer(
                 f"the role of input {name!r} is unclear; settle it with --role {name}=ROLE"
                 f" ({', '.join(ROLES)}) or supply its values with --inputs"
             )
-        ports.append(replace(port, role=role, present=_present(value, graph, role)))
+        pad_id = _compared_with(value) if role == "ids" and name in hiding else None
+        ports.append(replace(port, role=role, pad_id=pad_id, present=_present(value, graph, role)))
 
     contents = {port.name for port in ports if port.role in ("ids", "features")}
     parts = [[reaching(flows, [v]) & contents for v in (s.query, s.key)] for s in sites]
@@ -133,6 +134,14 @@ def _table_rows(value: ir.Value) -> int:
         if table is not None and len(table.shape) == 2:
             rows.append(table.shape.numpy()[0])
     return min(rows, default=0)
+
+
+def _compared_with(value: ir.Value) -> int | None:
+    for node, index in downstream(value, REARRANGING):
+        number = constant(node.inputs[1 - index]) if node.op_type == "Equal" else None
+        if number is not None and number.size == 1:
+            return int(number.numpy().item())
+    return None
 
 
 def _joins_output(value: ir.Value) -> str:

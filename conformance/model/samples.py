@@ -35,6 +35,10 @@ class Sample:
         lengths = {"past": self.past, "keys": keys, "memory": self.real["memory"].shape[1]}
         return {"batch": batch, "query": keys - self.past, **lengths}
 
+    @property
+    def has_padding(self) -> bool:
+        return not all(real.all() for real in self.real.values())
+
     def padded(self, side: Side, real: Array) -> "Sample":
         return replace(self, real={**self.real, side: real})
 
@@ -80,7 +84,8 @@ def own_sample(signature: Signature) -> Sample | None:
             if port.role == "lengths":
                 real &= np.arange(real.shape[1]) < values.reshape(-1, 1)
                 continue
-            shown = {"mask": values != 0, "hide-mask": values == 0}.get(port.role, values > -1e3)
+            by_role = {"mask": values != 0, "hide-mask": values == 0, "ids": values != port.pad_id}
+            shown = by_role.get(port.role, values > -1e3)
             rows = len(shown) if "batch" in port.axes else 1
             keys = shown.shape[-1] if shown.shape[-1] > 1 else shown.size // rows
             real &= shown.reshape(rows, -1, keys).any(1)[:, : real.shape[1]]
@@ -103,6 +108,13 @@ def feed(signature: Signature, sample: Sample) -> Tensors:
             values = np.resize(given, shape)
         elif port.role in CONTENTS:
             values = _content(port, shape, sample)
+            if port.pad_id is not None:
+                real = spread(
+                    port, sample.real[port.side][:, -shape[port.token_axis or 0] :], port.token_axis
+                )
+                values = np.where(values == port.pad_id, max(port.pad_id - 1, 0) or 1, values)
+                if port in signature.padders(port.side):
+                    values = np.where(real, values, port.pad_id)
         elif port.role in MASKS:
             values = np.broadcast_to(_mask(port, shape, sample), shape)
         else:

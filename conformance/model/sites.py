@@ -128,7 +128,7 @@ def origins(graph: ir.Graph, sites: list[Site]) -> Origins:
                 sources = [site.query, site.key, site.value, *kept]
             for branch in subgraphs(node):
                 visit(branch)
-                sources += branch.outputs
+                sources.extend(branch.outputs)
             found.update(dict.fromkeys(node.outputs, reaching(found, sources)))
 
     visit(graph)

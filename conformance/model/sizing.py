@@ -1,5 +1,6 @@
 """Sizes at which a graph runs, and where the batch and the tokens lie in its outputs."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,11 +10,14 @@ import numpy as np
 
 from ...spec.dtypes import Tensors
 from ..errors import UsageError
+from .graph import weights
 from .ports import Port, Side, Signature
 from .samples import feed, unpadded
 from .stepper import NodeFailed, Stepper
 
 _ATTEMPTS = 300
+_HEAVY_ROW = 100_000
+"""Input elements in one batch item, past which a smaller batch saves real time and memory."""
 _LARGEST = {"batch": 64, "query": 4096, "memory": 4096, "past": 4096}
 _IMAGE_SIDES = (256, 384, 32, 64, 28, 16, 8, 48, 96, 128, 192, 299, 336, 448, 512, 518)
 
@@ -31,7 +35,14 @@ def first_sizes(signature: Signature) -> dict[str, int]:
             if isinstance(axis, str) and axis.startswith("["):
                 given = signature.given.get(port.name)
                 sizes.setdefault(axis, _guess(port, index) if given is None else given.shape[index])
-    return sizes | signature.fixed
+    sizes |= signature.fixed
+    rows = (
+        math.prod(sizes.get(a, 1) if isinstance(a, str) else a for a in port.axes if a != "batch")
+        for port in signature.having("features")
+    )
+    if max(rows, default=0) > _HEAVY_ROW:
+        sizes["batch"] = signature.fixed.get("batch", 2)
+    return sizes
 
 
 def _guess(port: Port, index: int) -> int:
@@ -64,8 +75,9 @@ def settle(signature: Signature, stepper: Stepper) -> Signature:
         if not isinstance(tried := _attempt(signature, stepper, longer), NodeFailed):
             sizes, outcome = longer, tried
     signature = replace(signature, sizes=sizes)
+    widths = {tensor.shape.numpy()[-1] for tensor in weights(stepper.model) if tensor.size > 8}
     outputs = tuple(
-        _layout(signature, port, outcome[port.name].shape) for port in signature.outputs
+        _layout(signature, port, outcome[port.name].shape, widths) for port in signature.outputs
     )
     if any(port.dtype.kind not in "iub" for port in outputs):
         # An index, such as an argmax, jumps on a rounding error.
@@ -93,7 +105,7 @@ def _alternatives(
     free = [axis for axis in sizes if axis.startswith("[") and signature.varies(axis)]
     for size in dict.fromkeys(sizes[axis] for axis in free):
         alike = [axis for axis in free if sizes[axis] == size]
-        for n in (*numbers, *(2 * n for n in numbers), *(_IMAGE_SIDES if len(alike) > 1 else ())):
+        for n in (*(_IMAGE_SIDES if len(alike) > 1 else ()), *numbers, *(2 * n for n in numbers)):
             if n ** min(len(alike), 2) <= 2**20:
                 yield dict.fromkeys(alike, n)
     if "past" in varying:
@@ -108,7 +120,7 @@ def _alternatives(
     yield {axis: 1 for axis in varying if axis != "past"}
 
 
-def _layout(signature: Signature, port: Port, shape: tuple[int, ...]) -> Port:
+def _layout(signature: Signature, port: Port, shape: tuple[int, ...], widths: set[int]) -> Port:
     sizes = signature.sizes
     dims = port.dims if len(port.dims) == len(shape) else (None,) * len(shape)
     axes: list[int | str] = list(shape)
@@ -147,7 +159,9 @@ def _layout(signature: Signature, port: Port, shape: tuple[int, ...]) -> Port:
         ("memory", "memory", sizes["memory"]),
     ]
     for side, label, size in options[:: -1 if re.search("encoder|memory", port.name) else 1]:
-        if found := fitting(label, size):
+        # With a fixed length, a last axis of that size may as well hold features.
+        doubtful = not signature.varies(label) and size in widths
+        if found := [i for i in fitting(label, size) if not (doubtful and i == len(shape) - 1)]:
             axes[len(shape) - 2 if len(shape) - 2 in found else found[0]] = label
             return replace(port, role="tokens", side=side, axes=tuple(axes))
     inner = [i for i in range(len(shape) - 1) if axes[i] not in ("batch", 1)]

@@ -1,6 +1,7 @@
 """All that is learnt about a model before it is judged."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +9,10 @@ import onnx_ir as ir
 
 from ..errors import UsageError, require_known
 from .anatomy import Anatomy, dissect, listing, summary
-from .graph import weights
+from .causes import Finding
+from .graph import constant, inputs, label, operand, weights
 from .messages import Request, Survey
-from .ports import MASKS, Port, Signature
+from .ports import MASKS, PADDINGS, Port, Signature
 from .roles import declared, infer, is_float
 from .samples import Sample, feed, padding, unpadded
 from .sites import Site, name_of
@@ -32,7 +34,7 @@ def survey(request: Request) -> Survey:
         more = f" and {len(unknown) - 3} more" if len(unknown) > 3 else ""
         remarks.append(f"Not recognised as attention: {', '.join(unknown[:3])}{more}.")
     if not model.sites:
-        return Survey(Signature(()), model.dtype, [], remarks, files)
+        return Survey(Signature(()), model.dtype, [], remarks, files, [Finding("no-attention")])
     signature, usual = _signature(request, model)
     signature = _with_polarity(request, model, signature)
     blank = unpadded(signature)
@@ -45,12 +47,35 @@ def survey(request: Request) -> Survey:
     elif request.causal:
         signature = replace(signature, causal="--causal says so")
     if signature.varies("past") and len(usual) < len(model.sites):  # A merged decoder's branch.
-        usual = anatomies(model, signature, unpadded(signature, past=2, query=1)) | usual
+        usual = (
+            anatomies(
+                model,
+                signature,
+                unpadded(signature, past=2, query=min(2, signature.sizes["query"])),
+            )
+            | usual
+        )
     records = listing(model.sites, usual, empty)
     remarks = [_inputs_line(signature), *summary(records), *remarks, *_limits(request, signature)]
-    portable = not any(node.domain for node in model.model.graph.all_nodes())
+    faults = list(_plain_faults(model, both[-1], usual))
     size = sum(tensor.nbytes for m in both for tensor in weights(m.model))
-    return Survey(signature, model.dtype, records, remarks, files, portable, size)
+    return Survey(signature, model.dtype, records, remarks, files, faults, size)
+
+
+def _plain_faults(
+    model: Subject, original: Subject, usual: dict[Site, Anatomy]
+) -> Iterator[Finding]:
+    graph = model.model.graph
+    if site := next((site for site, anatomy in usual.items() if anatomy.wrong_axis), None):
+        yield Finding("softmax-axis", name_of(site, model.sites))
+    for node in (node for node in graph.all_nodes() if node.op_type == "Dropout"):
+        rate, training = (constant(operand(node, index)) for index in (1, 2))
+        if training is not None and training.numpy() and (rate is None or rate.numpy()):
+            yield Finding("dropout-active", label(node))
+            break
+    ours, theirs = ({value.name for value in inputs(m.model.graph)} for m in (model, original))
+    if dropped := sorted(map(repr, theirs - ours)):
+        yield Finding("input-dropped", ", ".join(dropped[:3]))
 
 
 def anatomies(model: Subject, signature: Signature, sample: Sample) -> dict[Site, Anatomy]:
@@ -69,6 +94,7 @@ def _signature(request: Request, model: Subject) -> tuple[Signature, dict[Site, 
             signature,
             outputs=tuple(map(declared, graph.outputs)),
             fixed=_pinned(signature, request.sizes) | signature.fixed,
+            paddings=request.paddings,
             given=request.given,
         )
         signature = replace(signature, sizes=first_sizes(signature))
@@ -211,11 +237,12 @@ def _limits(request: Request, signature: Signature) -> list[str]:
     lines, tokens = [], any("query" in port.axes for port in signature.inputs)
     if signature.causal:
         lines.append(f"Judged as a decoder: {signature.causal}. --no-causal overrules this.")
-    elif tokens and request.causal is None:
+    elif tokens and request.causal is None and not any(p.square for p in signature.inputs):
         lines.append(
             "Nothing marks this as a decoder, so it may be bidirectional. If not: --causal."
         )
-    untested = []
+    left_out = [style for style in PADDINGS if style not in request.paddings]
+    untested = [f"padding that --padding leaves out ({', '.join(left_out)})"] * bool(left_out)
     if tokens and not signature.padders("main") and not signature.causal:
         untested.append("padding (no input is a padding mask, so a padded batch would be wrong)")
     if any("memory" in port.axes for port in signature.inputs) and not signature.padders("memory"):

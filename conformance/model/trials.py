@@ -42,13 +42,18 @@ def plan_trials(signature: Signature) -> list[Trial]:
     compared = {"unpadded": usual}
     compared |= {f"{t.scenario} {t.name}": t.first for t in padded + cached if t.kind == "padding"}
     if own := own_sample(signature):
-        trials += [_hiding("your inputs", "own", own), *_causal(signature, own, "own")]
+        trials += [_hiding(signature, "your inputs", "own", own), *_causal(signature, own, "own")]
         compared["your inputs"] = own
     return trials + [Trial("agreement", name, "baseline", s) for name, s in compared.items()]
 
 
-def _hiding(scenario: str, name: str, sample: Sample) -> Trial:
-    hidden = {side: ~real for side, real in sample.real.items() if not real.all()}
+def _hiding(signature: Signature, scenario: str, name: str, sample: Sample) -> Trial:
+    """Other contents in the padding. Where the pad id is the mask, there can be no other."""
+    hidden = {
+        side: ~real
+        for side, real in sample.real.items()
+        if not real.all() and all(port.role != "ids" for port in signature.padders(side))
+    }
     if not hidden:
         return Trial(scenario, name, "run", sample)
     return Trial(scenario, name, "padding", sample, (replace(sample, changed=hidden),))
@@ -58,9 +63,9 @@ def _styles(signature: Signature, side: Side, length: int) -> list[str]:
     ports = signature.padders(side)
     if not ports or length < 2:
         return []
-    if any(port.role == "lengths" for port in ports):
-        return ["right"]
-    return ["right", "left", "holes"][: 2 + (length > 2)]
+    by_length = any(port.role in ("lengths", "ids") for port in ports)
+    possible = ["right", "left", "holes"][: 1 if by_length else 2 + (length > 2)]
+    return [style for style in possible if style in signature.paddings]
 
 
 def _by_row(signature: Signature, side: Side) -> bool:
@@ -88,17 +93,18 @@ def _padding(signature: Signature, usual: Sample, side: Side) -> Iterator[Trial]
     for style in _styles(signature, side, length):
         scenario = "holed padding" if style == "holes" else f"{style} padding"
         sample = _pad(signature, usual, side, style)
-        yield _hiding(scenario, name, sample)
+        yield _hiding(signature, scenario, name, sample)
         real, stop = sample.real[side], int(sample.real[side][0].sum())
         axis = "query" if side == "main" else "memory"
-        if style == "right" and signature.varies(axis) and stop > usual.past:
+        by_token = any(port.role == "tokens" for port in signature.outputs)
+        if style == "right" and by_token and signature.varies(axis) and stop > usual.past:
             cut = np.broadcast_to(real[:, stop:].any(1, keepdims=True), (batch, stop))
             short = replace(sample.padded(side, real[:, :stop]), changed={side: cut})
             yield Trial(scenario, f"{name} removed", "shorter", sample, (short,), optional=True)
-    if signature.padders(side):
+    if signature.padders(side) and "empty" in signature.paddings:
         real = usual.real[side].copy()
         real[batch // 2 if _by_row(signature, side) else slice(None)] = False
-        yield _hiding("all-padding row", name, usual.padded(side, real))
+        yield _hiding(signature, "all-padding row", name, usual.padded(side, real))
 
 
 def _causal(signature: Signature, sample: Sample, name: str) -> Iterator[Trial]:
@@ -125,8 +131,8 @@ def _cache(signature: Signature, usual: Sample) -> Iterator[Trial]:
         return
     middle = (usual.past + length) // 2
     filled = usual.part(middle, length)
-    yield _hiding("cached decoding", "padded cache", _pad_all(signature, filled, "left"))
-    yield from (replace(t, scenario="causal") for t in _causal(signature, filled, "filled cache"))
+    yield _hiding(signature, "cached decoding", "padded cache", _pad_all(signature, filled, "left"))
+    yield from _causal(signature, filled, "filled cache")
     if all(port.present for port in caches):
         yield _stepwise("one query", usual, length - 2, length - 1)
         yield _stepwise("several queries", usual, middle)
@@ -163,6 +169,8 @@ def _dynamic(signature: Signature) -> Iterator[Trial]:
         for axis, size in signature.sizes.items()
         if axis in ("batch", "query", "memory") and signature.varies(axis)
     }
+    if signature.sizes["batch"] == 2 and "batch" in other:
+        other["batch"] = 3
     lengths = {axis: size for axis, size in other.items() if axis != "batch"}
     changes = {"batch": {"batch": other["batch"]}} if "batch" in other else {}
     changes |= {"length": lengths} if lengths else {}
@@ -184,7 +192,7 @@ def _long(signature: Signature) -> Iterator[Trial]:
     batch = 1 if signature.varies("batch") and signature.sizes["batch"] > 2 else None
     sample = unpadded(signature, batch=batch or signature.sizes["batch"], **sizes)
     trials = [
-        _hiding("", "padding", _pad_all(signature, sample, "holes", "right")),
+        _hiding(signature, "", "padding", _pad_all(signature, sample, "holes", "right")),
         *_causal(signature, sample, "causal"),
     ]
     caches = signature.having("cache", side="main")
