@@ -3,6 +3,8 @@
 import os
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import UsageError
@@ -37,15 +39,24 @@ def require_writable(*paths: Path | None) -> None:
             raise UsageError(f"{path} is named for two different outputs")
         if path.exists() and not os.access(path, os.W_OK):
             raise UsageError(f"cannot write {path}: it is read-only")
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
         try:
-            tempfile.TemporaryFile(dir=folder).close()
+            tempfile.TemporaryFile(dir=_nearest_folder(path)).close()
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from error
 
 
-def require_empty_folder(folder: Path) -> None:
-    """Refuse an output folder in which something of the user's could be overwritten."""
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """A place to fill, whose contents become the folder's only if nothing goes wrong."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} exists and is not an empty folder; name a new one")
-    require_writable(folder / "probe")
+    require_writable(folder / "file")
+    with tempfile.TemporaryDirectory(".partial", ".", _nearest_folder(folder / "file")) as staged:
+        yield Path(staged)
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in Path(staged).iterdir():
+            path.rename(folder / path.name)
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(parent for parent in path.absolute().parents if parent.exists())

@@ -3,12 +3,19 @@
 import json
 import platform
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 FORMAT = 1
 Status = Literal["pass", "fail", "known", "unsupported", "error", "unavailable"]
 STATUSES: tuple[Status, ...] = ("pass", "fail", "error", "known", "unsupported", "unavailable")
+Progress = Callable[[str, int, int], None]
+"""Called with the stage, how much of it is done, and its size."""
+
+
+def no_progress(stage: str, done: int, total: int) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,16 @@ class Report:
             return 1, f"--strict does not accept the {counts['known']} known deviations"
         if strict and (stale := self.environment.get("stale_entries")):
             return 1, f"--strict does not accept {len(stale)} stale baseline entries"
-        if not any(result.compared for result in self.results):
+        compared = {result.runtime for result in self.results if result.compared}
+        if not compared:
             if self.environment.get("build_only"):
                 return 3, "engines were built, but none was executed"
             return 1, "nothing was compared"
+        # A shard may hold none of a runtime's checks; the merged report answers for it.
+        if self.environment.get("shard", [1, 1])[1] == 1:
+            for name, facts in self.environment.get("runtimes", {}).items():
+                if facts.get("required") and name not in compared:
+                    return 1, f"nothing was compared on {name}"
         return 0, "no new failure" if counts["known"] else "no failure"
 
     @property

@@ -36,7 +36,7 @@ class Worker:
         self.timeout, self.threads = timeout, threads
         self._process: subprocess.Popen[bytes] | None = None
         self._waiting_since: float | None = None
-        self._timed_out = self._closed = False
+        self._timed_out = self.closed = False
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -80,7 +80,7 @@ class Worker:
 
     def start(self) -> subprocess.Popen[bytes]:
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise WorkerDied("the run was interrupted")
             if self._process is None:
                 self._process = self._spawn()
@@ -99,7 +99,7 @@ class Worker:
             self._scratch.cleanup()
 
     def close(self) -> None:
-        self._closed = True
+        self.closed = True
         self.restart()
 
     def _spawn(self) -> subprocess.Popen[bytes]:
@@ -135,7 +135,7 @@ class Worker:
             time.sleep(0.1)
 
     def _obituary(self, process: subprocess.Popen[bytes]) -> str:
-        if self._closed:
+        if self.closed:
             return "the run was interrupted"
         with suppress(subprocess.TimeoutExpired):
             process.wait(5)

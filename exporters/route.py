@@ -24,11 +24,13 @@ class Signature:
     dtype: str
     fixed: tuple[tuple[str, int], ...]
     """The sizes that are constants in the graph. The others are dynamic."""
+    one_head_size: bool
+    """V has the head size of Q and K, as in most models. Exporters trace that case differently."""
 
     @property
     def example(self) -> Sizes:
         """Sizes to trace with. They differ from each other, and from those of nearly every case."""
-        sizes = Sizes(4, 5, 5, 6, 10, 14, 12, 18)
+        sizes = Sizes(4, 5, 5, 6, 10, 14, 12, 12 if self.one_head_size else 18)
         if self.form.block == "self" or self.form.rope:
             sizes = replace(sizes, keys=sizes.queries)
         return replace(
@@ -39,7 +41,8 @@ class Signature:
         """The size of each constant axis and the name of each dynamic one."""
         fixed = dict(self.fixed)
         constant = {"1", "width", "half_size", *fixed}
-        return [self.example.of(a) if a in constant or "batch" in fixed else a for a in axes]
+        named = ["head_size" if a == "value_size" and self.one_head_size else a for a in axes]
+        return [self.example.of(a) if a in constant or "batch" in fixed else a for a in named]
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,8 @@ class Route:
             # One graph for all the other masks of a rank, or there would be thirty more exports.
             form = replace(form, mask_axes="?" * len(form.mask_axes))
         fixed = tuple((name, getattr(case.sizes, name)) for name in sorted(fixes))
-        return [Signature(self.label, form, storage_name(dtype), fixed) for dtype in dtypes]
+        same = case.sizes.head_size == case.sizes.value_size
+        return [Signature(self.label, form, storage_name(dtype), fixed, same) for dtype in dtypes]
 
 
 def needs_explicit_mask(form: Form) -> bool:

@@ -3,7 +3,7 @@
 import inspect
 import io
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from importlib import import_module
 from typing import Any
 
@@ -13,11 +13,17 @@ import torch
 from .modules import torch_type
 from .route import NoExporter, Signature
 
-# The exporter parses all of its operator library again for every export, which is a third of
-# the time. The library does not change within a process.
-with suppress(ImportError, AttributeError):
-    _library: Any = import_module("torch.onnx._internal.exporter._registration").onnxscript_apis
-    _library.get_torchlib_ops = cache(_library.get_torchlib_ops)
+# Every export lists and parses PyTorch's operators again, which is half of its time. They do not
+# change in a process that only exports. A torch without these functions is merely slower.
+for _module, _function in (
+    ("onnx._internal.exporter._registration", "onnxscript_apis.get_torchlib_ops"),
+    ("onnx._internal.exporter._registration", "_schemas.op_signature_from_function"),
+    ("_export.utils", "_materialize_cpp_cia_ops"),
+):
+    with suppress(ImportError, AttributeError):
+        *_path, _name = _function.split(".")
+        _owner = reduce(getattr, _path, import_module(f"torch.{_module}"))
+        setattr(_owner, _name, cache(getattr(_owner, _name)))
 
 
 def with_dynamo(module: torch.nn.Module, signature: Signature, **options: Any) -> bytes:

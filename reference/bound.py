@@ -30,7 +30,7 @@ def expected_and_bound(problem: Problem, rows: Array | None = None) -> tuple[Ten
 
 def with_bound(whole: Attention) -> tuple[Tensors, Tensors]:
     operands = _operands(whole)
-    by_row = [name for name in ("out", "weights") if name in whole.form.outputs]
+    by_row: list[str] = [name for name in ("out", "weights") if name in whole.form.outputs]
     parts: dict[str, list[tuple[Array, Array]]] = {name: [] for name in by_row}
     for block in whole.blocks():
         error = _Error(block, operands)

@@ -56,6 +56,14 @@ def checksum(tensors: Tensors) -> str:
     return digest.hexdigest()
 
 
+def read_tensors(data: bytes) -> Tensors:
+    """A safetensors file's contents. Its own NumPy loader does not know bfloat16."""
+    return {
+        name: np.frombuffer(bytes(tensor["data"]), _TYPES[tensor["dtype"]]).reshape(tensor["shape"])
+        for name, tensor in safetensors.deserialize(data)
+    }
+
+
 class GoldenStore:
     def __init__(self, folder: Path = SHIPPED) -> None:
         self.folder = folder
@@ -86,19 +94,14 @@ class GoldenStore:
             raise GoldenError(f"{path}: missing from the manifest")
         try:
             data = path.read_bytes()
-            stored = safetensors.deserialize(data)
+            stored = read_tensors(data)
         except FileNotFoundError:
             raise GoldenError(f"{path}: missing") from None
         except safetensors.SafetensorError as error:
             raise GoldenError(f"{path}: corrupt ({error})") from None
         if hashlib.sha256(data).hexdigest() != entry.get("sha256"):
             raise GoldenError(f"{path}: edited, its checksum is not the manifest's")
-        return {
-            name: np.frombuffer(bytes(tensor["data"]), _TYPES[tensor["dtype"]]).reshape(
-                tensor["shape"]
-            )
-            for name, tensor in stored
-        }
+        return stored
 
     def load(self, case: Case, dtype: str) -> Golden:
         tensors, storage = self.tensors(case), storage_name(dtype)

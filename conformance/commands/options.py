@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from ..errors import UsageError
 from ..files import require_writable, write_atomically
 
 if TYPE_CHECKING:
     from ..results import Report
+    from ..settings import Settings
 
 Runtimes = Annotated[
     list[str] | None,
@@ -28,6 +30,10 @@ Pattern = Annotated[
         "-k", metavar="PATTERN", help="Only checks whose id or tags match; * is a wildcard."
     ),
 ]
+Baseline = Annotated[
+    Path | None, typer.Option("--baseline", metavar="FILE", help="Your team's known deviations.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on known deviations too.")]
 Long = Annotated[bool, typer.Option("--long", help="Add the long tier, up to 32k tokens.")]
 Jobs = Annotated[
     int | None, typer.Option("-j", "--jobs", min=1, max=256, metavar="N", help="Worker processes.")
@@ -44,6 +50,12 @@ Markdown = Annotated[
 ]
 
 
+def settings() -> "Settings":
+    from ..settings import load_settings
+
+    return load_settings(Path.cwd())
+
+
 @dataclass(frozen=True)
 class Outputs:
     """Where a report goes. Make it before the run: it refuses a path that cannot be written."""
@@ -55,7 +67,17 @@ class Outputs:
     verbose: bool = False
 
     def __post_init__(self) -> None:
-        require_writable(self.json, self.junit, self.html, self.markdown)
+        require_writable(*self.paths)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.json, self.junit, self.html, self.markdown) if path]
+
+    def spare(self, *inputs: Path | None) -> None:
+        """Refuse to write a report over one of these."""
+        for path in self.paths:
+            if path.resolve() in [source.resolve() for source in inputs if source]:
+                raise UsageError(f"{path} is an input; name another file for the report")
 
     def finish(self, report: "Report") -> NoReturn:
         from ..reports.terminal import show

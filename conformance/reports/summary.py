@@ -1,10 +1,13 @@
 """The groupings that every report shows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ..results import STATUSES, Report, Result, Status
+
+_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 @dataclass(frozen=True)
@@ -86,3 +89,28 @@ def notes(results: Iterable[Result]) -> dict[str, list[Result]]:
         if result.note:
             grouped[result.note].append(result)
     return dict(grouped)
+
+
+def explanation(result: Result) -> str:
+    """All that is known about one check that did not pass, as plain lines."""
+    clause = f" (clause {result.clause})" if result.clause else ""
+    lines = [f"{result.id}: [{result.cause}] {result.diagnosis}{clause}", result.detail]
+    labelled = {"remedy": result.remedy, "rerun": result.rerun}
+    lines += [f"{label}: {text}" for label, text in labelled.items() if text]
+    return "\n".join(filter(None, lines))
+
+
+def printable(text: str) -> str:
+    """Without colour codes and control characters, which runtimes put in their messages."""
+    return _CONTROL.sub("", text)
+
+
+def versions(report: Report) -> list[str]:
+    """What the results were obtained with."""
+    environment = report.environment
+    lines = [f"{name} {number}" for name, number in environment.get("libraries", {}).items()]
+    for name, facts in environment.get("runtimes", {}).items():
+        if "version" in facts:
+            lines.append(f"{name} {facts['version']} on {facts.get('device')}")
+    ours = {key: environment[key] for key in ("attncheck", "spec") if key in environment}
+    return [*(f"{name} {number}" for name, number in ours.items()), *lines]

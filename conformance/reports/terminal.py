@@ -1,31 +1,26 @@
 """The summary on the terminal: one screen, and plain text when piped."""
 
-import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..results import Report, Status
-from .summary import Group, causes, family, matrix, notes, remarks, tally
-
-Progress = Callable[[str, int, int], None]
-"""Called with the stage, how much of it is done, and its size."""
+from ..results import Progress, Report, Status, no_progress
+from .summary import Group, causes, family, matrix, notes, printable, remarks, tally
 
 _STYLES = {"fail": "bold red", "error": "bold red", "known": "yellow", "pass": "green"}
 _CAUSES_SHOWN = 5
-_CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def show(report: Report, verbose: bool = False) -> None:
     console = Console(highlight=False, soft_wrap=True, width=None if sys.stdout.isatty() else 200)
 
     def say(line: str, style: str = "") -> None:
-        console.print(Text(_CONTROL.sub("", line), style))
+        console.print(Text(printable(line), style))
 
     if report.results:
         console.print(_table(report), soft_wrap=False)
@@ -44,9 +39,7 @@ def show(report: Report, verbose: bool = False) -> None:
     if len(detailed) > _CAUSES_SHOWN and not verbose:
         say(f"-v shows an example and the remedy for the last {len(detailed) - _CAUSES_SHOWN} too.")
     if hidden := len(groups) - len(detailed):
-        say(
-            f"{hidden} known causes are accepted by a baseline; -v shows them, --strict fails on them."
-        )
+        say(f"A baseline accepts {hidden} known causes; -v shows them, --strict fails on them.")
     if verbose or not any(result.compared for result in report.results):
         for group in causes(report.results, "unsupported", "unavailable"):
             say(f"{group.example.status} x{len(group.results)}: {group.example.diagnosis}")
@@ -64,7 +57,9 @@ def show(report: Report, verbose: bool = False) -> None:
 
 def _table(report: Report) -> Table:
     columns, rows = matrix(report.results, family, lambda result: result.runtime)
-    table = Table("", *(Text(_CONTROL.sub("", name)) for name in columns), box=None, pad_edge=False)
+    table = Table(box=None, pad_edge=False)
+    for name in ("", *columns):
+        table.add_column(Text(printable(name)))
     for name, cells in rows.items():
         table.add_row(Text(name), *(_cell(cells[column]) for column in columns))
     return table
@@ -93,7 +88,7 @@ def _particulars(group: Group, verbose: bool) -> Iterator[str]:
 def progress_bar() -> Iterator[Progress]:
     """A bar on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
+        yield no_progress
         return
     from rich import progress
 

@@ -6,6 +6,8 @@ from ...spec.dtypes import Array
 from ..forward import Attention
 from .fault import TILES, Fault, assign, empty_rows, hides, keys, longer_than
 
+_LEAST_HIDDEN = ("all", "in reach", "unmasked", "once")
+
 
 def _causal(a: Attention) -> bool:
     return a.form.causal
@@ -33,6 +35,13 @@ def _filled(a: Attention, setting: tuple[str, float]) -> Array:
     # Where only empty rows suffer, the faults of empty rows say it better.
     leaks = (filled > filled.max(axis=-1, keepdims=True) - 15) & ~a.visible & ~empty_rows(a)
     return filled if leaks.any() else a.logits
+
+
+def _surfacing(a: Attention, which: str) -> Array:
+    """The keys that an empty row falls back on. Where two rules hide keys, their fills compete."""
+    unmasked = a.mask > -np.inf
+    least = {"all": True, "in reach": a.reach, "unmasked": unmasked, "once": a.reach | unmasked}
+    return np.asarray(empty_rows(a) & least[which])
 
 
 def _as_length(a: Attention, _: None) -> Array:
@@ -80,7 +89,8 @@ FAULTS = (
     Fault("empty-rows-mean", "5.1",
           "empty rows return the mean of V: the mask is filled with a finite value",
           "set the output of rows with no visible key to zero",
-          assign(logits=lambda a, _: np.where(empty_rows(a), 0.0, a.logits)), hides),
+          assign(logits=lambda a, which: np.where(_surfacing(a, which), 0.0, a.logits)), hides,
+          _LEAST_HIDDEN),
     Fault("empty-rows-nan", "5.1",
           "empty rows return NaN: a softmax over nothing but -inf is not guarded",
           "set the weights of rows with no visible key to zero",
@@ -88,7 +98,7 @@ FAULTS = (
     Fault("empty-rows-unmasked", "5.1",
           "empty rows attend to the hidden keys: a finite fill is added to the whole row and "
           "cancels", "set the output of rows with no visible key to zero",
-          assign(visible=lambda a, _: a.visible | empty_rows(a)), hides),
+          assign(visible=lambda a, which: a.visible | _surfacing(a, which)), hides, _LEAST_HIDDEN),
     Fault("finite-fill", "3.6",
           "hidden keys win when scores are far apart: the mask is a finite value such as -10000",
           "hide keys with -inf, and guard empty rows", assign(logits=_filled), hides,

@@ -1,0 +1,36 @@
+"""The `attncheck` command."""
+
+import sys
+
+import typer
+
+from ..errors import UsageError
+from . import checks, evidence, model, upkeep
+
+app = typer.Typer(
+    help="A conformance suite for transformer attention.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(checks.run, checks.kernel, model.model),
+    *(evidence.report, evidence.repro, evidence.export, evidence.fuzz),
+    *(upkeep.doctor, upkeep.cache),
+):
+    app.command()(command)
+app.add_typer(upkeep.golden, name="golden")
+
+
+def main() -> None:
+    try:
+        app()
+    except UsageError as error:
+        print(f"attncheck: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"attncheck: {place}{error.strerror or error}", file=sys.stderr)
+        sys.exit(2)

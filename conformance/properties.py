@@ -1,0 +1,86 @@
+"""Properties checked on the runtime itself: it runs again on changed inputs.
+
+Each function returns what the second runs gave, arranged like the first run's output, with the
+first run's values wherever the property says nothing.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..reference.forward import Attention
+from ..spec.dtypes import Array, Tensors
+from ..spec.problem import Problem
+
+Run = Callable[[Problem], Tensors]
+
+
+def _edited(problem: Problem, edit: Callable[[Array], Array], names: str) -> Problem:
+    chosen = [name for name in names.split() if name in problem.tensors]
+    changed = {n: edit(problem.tensors[n]).astype(problem.tensors[n].dtype) for n in chosen}
+    return replace(problem, tensors=problem.tensors | changed)
+
+
+def _hidden_keys(problem: Problem) -> Array:
+    return np.asarray(~Attention(problem).visible.any(axis=2, keepdims=True).mT)
+
+
+def hidden(problem: Problem, run: Run, first: Array) -> Array:
+    where = _hidden_keys(problem)
+    return run(_edited(problem, lambda x: np.where(where, 60 - x, x), "k v"))["out"]
+
+
+def future(problem: Problem, run: Run, first: Array) -> Array:
+    later = np.arange(problem.sizes.queries)[:, None] >= problem.sizes.queries // 2
+    again = run(_edited(problem, lambda x: np.where(later, 3 - x, x), "q k v x"))["out"]
+    return np.where(later, first, again)
+
+
+def decode(problem: Problem, run: Run, first: Array) -> Array:
+    """A prompt, single tokens and a chunk, each on the cache that the runtime itself returned."""
+    past = {name: problem.tensors[f"past_{name}"] for name in ("key", "value")}
+    parts, count = [], problem.sizes.queries
+    for start, end in ((0, 3), (3, 4), (4, 5), (5, count)):
+        step = {name: problem.tensors[name][:, :, start:end].copy() for name in "qkv"}
+        step |= {f"past_{name}": x for name, x in past.items()}
+        sizes = replace(problem.sizes, queries=end - start, keys=end - start, past=start)
+        outputs = run(replace(problem, sizes=sizes, tensors=problem.tensors | step))
+        parts.append(outputs["out"])
+        # A kernel is handed the whole cache and returns none.
+        past = {n: outputs.get(f"present_{n}", problem.tensors[n[0]][:, :, :end]) for n in past}
+    return np.concatenate(parts, axis=2)
+
+
+def batch(problem: Problem, run: Run, first: Array) -> Array:
+    def alone(item: int) -> Array:
+        one = _edited(problem, lambda x: x[item : item + 1], "q k v x mask")
+        return run(replace(one, sizes=replace(problem.sizes, batch=1)))["out"]
+
+    return np.concatenate([alone(item) for item in range(problem.sizes.batch)])
+
+
+def permute(problem: Problem, run: Run, first: Array) -> Array:
+    order = np.roll(np.arange(problem.sizes.queries)[::-1], 2)
+    again = run(_edited(problem, lambda x: x.take(order, axis=-2), "q k v x"))["out"]
+    return again.take(np.argsort(order), axis=-2)
+
+
+PROPERTIES: dict[str, tuple[Callable[[Problem, Run, Array], Array], str]] = {
+    "hidden": (hidden, "the content of hidden keys moves the output"),
+    "future": (future, "later tokens move the output of earlier ones"),
+    "decode": (decode, "cached decoding differs from prefill"),
+    "batch": (batch, "a batch item alone differs from the same item in a batch"),
+    "permute": (permute, "permuting the tokens does more than permute the output"),
+}
+
+
+def with_nan_at_hidden_keys(problem: Problem, run: Run, first: Array, bound: Array) -> str:
+    """3.8: what an uninitialised cache would do. It is reported and never fails a check."""
+    where = _hidden_keys(problem)
+    again = run(_edited(problem, lambda x: np.where(where, np.nan, x), "k"))["out"].astype(float)
+    if not np.isfinite(again).all():
+        return "NaN in a hidden key reaches the output."
+    if (abs(again - first.astype(float)) > 2 * bound).any():
+        return "NaN in a hidden key gives a finite but wrong output."
+    return ""

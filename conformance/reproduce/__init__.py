@@ -1,0 +1,1 @@
+"""From a failure to the smallest files that show it: fuzzing, shrinking and reproducers."""
