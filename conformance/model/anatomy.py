@@ -1,6 +1,6 @@
 """What each attention site does, read from the values that pass through it."""
 
-from collections import Counter
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,13 +13,17 @@ from .sites import Site
 from .stepper import Step
 
 _HIDES = -1e3
+_PLAIN = frozenset({"Softmax", "Cast", "Where", "Dropout", "MatMul"})
 _MAX_MASK_ELEMENTS = 2**24
 
 
 @dataclass(frozen=True)
 class Anatomy:
-    heads: int | None
-    scale: float | None
+    heads: int
+    head_size: int
+    queries: int
+    keys: int | None
+    scale: float
     fill: float | None
     """What a hidden key's score is set to, or has added to it."""
     hidden: Array
@@ -30,7 +34,8 @@ class Anatomy:
     """Whether the site is told a length for each row in place of a mask."""
     flagged: bool
     """Whether an attribute makes the site causal."""
-    keys: int | None
+    top_left: bool
+    """Whether that attribute counts from the first key, since the operator is given no cache."""
     wrong_axis: bool
     """Whether the weights are normalised along one axis and then summed along another."""
     output: str
@@ -38,15 +43,36 @@ class Anatomy:
 
     @property
     def causal(self) -> bool:
-        """Whether the mask treats later and earlier keys differently."""
-        if self.marked.ndim < 2 or 1 in self.marked.shape[-2:]:
-            return self.flagged
-        plane = self.marked.reshape(-1, *self.marked.shape[-2:]).all(0)
-        square = plane[:, -len(plane) :]
-        if len(square) != square.shape[1]:
-            return self.flagged
-        later, earlier = np.triu(square, 1).sum(), np.tril(square, -1).sum()
-        return self.flagged or bool(abs(later - earlier) > min(later, earlier))
+        """Whether the mask hides one direction, give or take a place, and not the other."""
+        marked = self._among_queries(self.marked)
+        for planes in (marked, marked.mT):
+            ahead = (np.triu(planes, 2) == np.triu(np.ones_like(planes), 2)).all((1, 2))
+            if (ahead & (np.triu(planes, 1).sum((1, 2)) > np.tril(planes, -1).sum((1, 2)))).any():
+                return True
+        return self.flagged
+
+    @property
+    def hides_own_key(self) -> bool:
+        """Whether the last query is kept from the last key, though not from all of them."""
+        if self.top_left and self.keys and self.keys > self.queries:
+            return True
+        last = np.atleast_2d(self.hidden)[..., -1, :]
+        whole = self.keys in (None, last.shape[-1])
+        return whole and bool(last[..., -1].all()) and not last.all()
+
+    @property
+    def shows_next_key(self) -> bool:
+        """Whether a mask in the usual layout lets a query see both of its neighbours."""
+        hidden = self._among_queries(self.hidden)
+        seen = (not hidden.diagonal(offset, 1, 2).all() for offset in (1, -1))
+        return not self.flagged and all(seen)
+
+    def _among_queries(self, mask: Array) -> Array:
+        """Square planes that leave out the cache; none if the mask has no row for each query."""
+        rows, columns = np.atleast_2d(mask).shape[-2:]
+        if not 1 < rows <= columns:
+            return np.zeros((0, 1, 1), bool)
+        return mask.reshape(-1, rows, columns)[..., -rows:]
 
 
 def dissect(sites: list[Site], steps: Iterable[Step], batch: int) -> dict[Site, Anatomy]:
@@ -75,11 +101,11 @@ def _anatomy(
     batch: int,
 ) -> Anatomy:
     node, hidden, marked = site.node, np.zeros((), bool), np.zeros((), bool)
-    fills, lengths, wrong_axis = [], False, False
+    fills, lengths = [], False
     for user in site.path:
         for mask in (v for v in operands(user) if v in site.masks and v in values):
             array = values[mask]
-            if site.fused and array.dtype.kind == "i" and array.squeeze().ndim <= 1 >= array.ndim:
+            if site.fused and array.dtype.kind == "i" and array.ndim <= 1:
                 lengths = True
             elif array.size == 1:
                 if user.op_type == "Where" and array.dtype.kind == "f" and array.min() < 0:
@@ -93,36 +119,36 @@ def _anatomy(
                 if array.dtype.kind == "f" and array.min() < 0 and maybe.any():
                     fills.append(float(array.min()))
     attribute = node.attributes.get
+    query = shapes[site.query]
     if site.fused:
-        query = shapes[site.query]
         counted = attribute("num_heads") or attribute("q_num_heads")
         heads = counted.as_int() if counted else query[1]
         size = output.shape[-1] // heads if counted and query[-1] != output.shape[-1] else None
         size = size or (query[-1] // heads if len(query) == 3 else query[-1])
-        scale = (given.as_float() if (given := attribute("scale")) else 0) or size**-0.5
+        scale = node.attributes.get_float("scale") or size**-0.5
         if node.domain and any(values[m].dtype.kind == "i" for m in site.masks if m in values):
-            fills.append(given.as_float() if (given := attribute("mask_filter_value")) else -1e4)
-        keys = None if len(query) != 4 else shapes[site.key][2]
+            fills.append(node.attributes.get_float("mask_filter_value", -1e4))
+        queries, keys = output.shape[-2], shapes[site.key][2] if len(query) == 4 else None
+        if keys and not node.domain and (past := operand(node, 4)):
+            keys += shapes[past][2]
+        wrong_axis = False
     else:
         scores = shapes[operands(node)[0]]
-        heads = int(np.prod(scores[:-2])) // batch or 1
-        scale, keys = _scale(site, values), scores[-1]
+        # Windows and groups of heads are folded into the batch only when the heads have an axis.
+        heads = scores[1] if len(scores) == 4 else math.prod(scores[:-2]) // batch or 1
+        size, scale = query[-1], _scale(site, values)
+        queries, keys = (1, *scores)[-2:]
         after = site.path[site.path.index(node) :]
-        plain = {step.op_type for step in after} <= {
-            "Softmax",
-            "Cast",
-            "Where",
-            "Dropout",
-            "MatMul",
-        }
-        if plain and operands(after[-1])[1] is site.value:
-            wrong_axis = node.attributes.get_int("axis", -1) not in (-1, len(scores) - 1)
+        plain = {step.op_type for step in after} <= _PLAIN and after[-1].inputs[1] is site.value
+        wrong_axis = plain and node.attributes.get_int("axis", -1) not in (-1, len(scores) - 1)
     flags = (attribute(name) for name in ("is_causal", "unidirectional", "causal"))
     flagged = next((bool(f.value) for f in flags if f), node.op_type == "GroupQueryAttention")
     result = "NaN" if np.isnan(output).any() else "an average of V" if output.any() else "zeros"
     lengths |= node.op_type == "GroupQueryAttention"
     fill = min(fills, default=None)
-    return Anatomy(heads, scale, fill, hidden, marked, lengths, flagged, keys, wrong_axis, result)
+    top_left = flagged and not node.domain and not (operand(node, 4) or operand(node, 6))
+    masking = (fill, hidden, marked, lengths, flagged, top_left)
+    return Anatomy(heads, size, queries, keys, scale, *masking, wrong_axis, result)
 
 
 def _broadcasts(a: Array, b: Array) -> bool:
@@ -157,57 +183,7 @@ def _scale(site: Site, values: dict[ir.Value, Array]) -> float:
             value = tensors[0] if tensors else operands(node)[0]
     scale = nodes[0].attributes.get_float("alpha") or 1.0
     for node in nodes:
-        for index in (0, 1) if node.op_type in ("Mul", "Div") else ():
-            number = values.get(value) if (value := operand(node, index)) else None  # type: ignore[assignment]
+        for number in map(values.get, operands(node)) if node.op_type in ("Mul", "Div") else ():
             if number is not None and number.size == 1 and number.item():
                 scale *= float(number.item()) ** (-1 if node.op_type == "Div" else 1)
     return scale
-
-
-def listing(
-    sites: list[Site], usual: dict[Site, Anatomy], empty: dict[Site, Anatomy]
-) -> list[dict[str, object]]:
-    """A record of each site. `empty` is from an evaluation in which every key was padding."""
-    records: list[dict[str, object]] = []
-    for site in sites:
-        record: dict[str, object] = {"node": site.node.name, "form": _form(site)}
-        if anatomy := usual.get(site):
-            blind = empty.get(site, anatomy)
-            masked = blind.marked.all() or blind.lengths
-            fill = blind.fill or anatomy.fill
-            record |= {
-                "heads": anatomy.heads,
-                "scale": float(f"{anatomy.scale:.4g}"),
-                "causal": anatomy.causal,
-                "mask": "lengths"
-                if anatomy.lengths
-                else f"fill {fill:.3g}"
-                if fill
-                else "boolean"
-                if blind.marked.any() or anatomy.marked.any()
-                else "none",
-                "guard": any(use.op_type == "IsNaN" for use in site.node.successors()),
-                "empty_row": blind.output if masked and site in empty else None,
-            }
-        records.append(record)
-    return records
-
-
-def _form(site: Site) -> str:
-    if site.fused:
-        return f"{site.node.domain}.{site.node.op_type}".lstrip(".")
-    return f"{site.path[0].op_type}-{site.node.op_type}-{site.path[-1].op_type}"
-
-
-def summary(records: list[dict[str, object]]) -> list[str]:
-    """One line for each kind of site."""
-    lines: Counter[str] = Counter()
-    for record in records:
-        parts = [record["form"], "not reached or inside a loop, so not examined"]
-        if "heads" in record:
-            parts[1:] = [f"{record['heads']} heads", f"scale {record['scale']}"]
-            parts += ["causal"] * bool(record["causal"]) + [f"mask: {record['mask']}"]
-            parts += ["NaN guard" if record["guard"] else "no NaN guard"]
-            parts += [f"an empty row gives {record['empty_row']}"] * bool(record["empty_row"])
-        lines[", ".join(map(str, parts))] += 1
-    return [f"Attention x{count}: {line}." for line, count in lines.items()]

@@ -46,6 +46,15 @@ _CAUSES = {
         "a query may see keys only up to its own position: check the mask's diagonal and fill"
         " value, and anything else that mixes tokens",
     ),
+    "causal-too-strict": (
+        "the causal mask hides each token from itself at {}",
+        "a query sees keys up to and including its own position: move the mask's diagonal by one;"
+        " if this is meant, pass --no-causal",
+    ),
+    "scale-differs": (
+        "the scores are scaled unlike those of the other layers at {}",
+        "give this layer the same scale, usually 1/sqrt(head size)",
+    ),
     "cache-position": (
         "cached decoding differs from prefill: the new tokens have other positions by {}",
         "offset the positions by the length of the cache, read from its shape at run time",
@@ -90,7 +99,8 @@ _CAUSES = {
     ),
     "empty-row-nan": (
         "a query with no visible key gives NaN at {}",
-        "fill masked scores with the lowest finite value, or zero the rows that have no key",
+        "fill masked scores with the lowest finite value, or zero the rows that have no key;"
+        " if such rows never occur, name the padding that does with --padding",
     ),
     "not-finite": (
         "an output is NaN or infinite, starting at {}",

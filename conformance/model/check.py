@@ -106,7 +106,7 @@ def check_model(
         for name in chosen:
             run.observe(name, required=name in named)
         entries = list(run.judge(analyst))
-    return Report(environment, plain + run.results(entries, Path(save) if save else None))
+    return Report(environment, run.results(entries, Path(save) if save else None) + plain)
 
 
 def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, dict[str, Any]]:
@@ -225,7 +225,7 @@ class _Run:
 
 
 def _failed(finding: Finding) -> Verdict:
-    return Verdict("fail", finding, compared=False)
+    return Verdict("fail", finding, detail=finding.detail or None, compared=False)
 
 
 def _died(error: WorkerDied) -> Verdict:
@@ -255,8 +255,8 @@ def _result(
         status=verdict.status,
         ratio=verdict.ratio,
         diagnosis=finding.diagnosis if finding else verdict.detail,
-        cause=finding and finding.cause,
-        remedy=finding and finding.remedy,
+        cause=finding.cause if finding else None,
+        remedy=finding.remedy if finding else None,
         detail=verdict.detail if finding else None,
         note=verdict.note,
         compared=verdict.compared,

@@ -12,10 +12,11 @@ from ...spec.dtypes import FLOAT32_UNIT, Array, Tensors
 from ..probe import runner_for
 from .causes import Finding
 from .graph import load
+from .inspection import padding_cause
 from .observe import Gap, feeds, judged
 from .oracle import Oracle, jittered, magnitude
 from .samples import Sample, feed
-from .sites import Site, name_of
+from .sites import Site
 from .stepper import Arithmetic, exact
 from .survey import anatomies
 from .trials import Trial
@@ -35,7 +36,7 @@ class Pass:
 def passes(oracle: Oracle, tensors: Tensors, arithmetic: Arithmetic = exact) -> list[Pass]:
     sites = oracle.model.sites
     ending, wanted = {site.path[-1]: site for site in sites}, {site.query for site in sites}
-    queries, found = {}, []
+    queries, found = dict[ir.Value | None, Array](), []
     for step in oracle.model.stepper.steps(tensors, arithmetic):
         queries |= {v: a for v, a in zip(step.node.inputs, step.inputs, strict=True) if v in wanted}
         if site := ending.get(step.node):
@@ -88,15 +89,12 @@ class Yardstick:
         found = enumerate(actual)
         return next((i for i, at in found if self.exceeded(i, "output", other, at.output)), None)
 
-    def name(self, site: Site) -> str:
-        return name_of(site, self.oracle.model.sites)
-
 
 def find_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
     """For a trial whose samples differ in shape."""
     cause = {"cache": "cache-mismatch", "alone": "batch-mixing"}.get(trial.kind)
     cause = cause or "padding-changes-result"
-    yardstick, outputs = Yardstick(oracle, trial.first, jittered), {}
+    yardstick, outputs = Yardstick(oracle, trial.first, jittered), dict[str, Array]()
     for sample, tensors in feeds(oracle.signature, trial, outputs):
         actual = passes(oracle, tensors)
         if (index := yardstick.first_exceeded(sample, actual)) is not None:
@@ -105,29 +103,38 @@ def find_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
     else:
         return Finding(cause, f"{PAST_THE_SITES}, in {gap.output}")
     site = actual[index].site
+    model, signature = oracle.model, oracle.signature
     if trial.kind == "cache":
-        anatomy = anatomies(oracle.model, oracle.signature, sample)[site]
-        own_key_hidden = anatomy.marked.ndim > 1 and anatomy.marked[..., -1, -1].all()
-        outside = site.fused and not site.node.domain and len(site.node.inputs) < 5
         if not sample.past:
             cause = "causal-leak"  # The start of a sequence depends on what follows it.
         elif yardstick.exceeded(index, "query", sample, actual[index].query):
             cause = "cache-position"
-        elif own_key_hidden or (anatomy.flagged and outside):
+        elif anatomies(model, signature, sample)[site].hides_own_key:
             cause = "cache-alignment"
-    return Finding(cause, yardstick.name(site))
+    elif trial.kind == "shorter" and signature.pads_by_id:
+        anatomy = anatomies(model, signature, trial.first)[site]
+        real = {side: trial.first.real[side] for side in sample.changed}
+        cause = padding_cause(model, signature, site, anatomy, real) or cause
+    return Finding(cause, model.name(site))
 
 
 def against_original(oracle: Oracle, original: Oracle, sample: Sample) -> Finding:
     yardstick = Yardstick(oracle, sample, oracle.noisiest)
     theirs = passes(original, feed(original.signature, sample))
+    cause = "differs-from-original"
     if len(theirs) != len(yardstick.exact):
-        place = f"an unknown site: it has {len(theirs)} sites and this file {len(yardstick.exact)}"
-    elif (index := yardstick.first_exceeded(sample, theirs)) is None:
-        place = PAST_THE_SITES
-    else:
-        place = yardstick.name(yardstick.exact[index].site)
-    return Finding("differs-from-original", place)
+        counts = f"it has {len(theirs)} sites and this file {len(yardstick.exact)}"
+        return Finding(cause, f"an unknown site: {counts}")
+    if (index := yardstick.first_exceeded(sample, theirs)) is None:
+        return Finding(cause, PAST_THE_SITES)
+    site = yardstick.exact[index].site
+    here = anatomies(oracle.model, oracle.signature, sample)[site]
+    there = anatomies(original.model, original.signature, sample)[theirs[index].site]
+    pairs = (
+        (key, *(f"{getattr(a, key):.3g}" for a in (here, there))) for key in ("scale", "heads")
+    )
+    detail = "; ".join(f"{key} {ours} here, {was} there" for key, ours, was in pairs if ours != was)
+    return Finding(cause, oracle.model.name(site), detail)
 
 
 def on_runtime(
@@ -147,5 +154,5 @@ def on_runtime(
         outputs = session.run(feed(oracle.signature, sample))
     for index, name in exposed.items():
         if yardstick.exceeded(index, "output", sample, outputs[name]):
-            return yardstick.name(yardstick.exact[index].site)
+            return oracle.model.name(yardstick.exact[index].site)
     return None

@@ -12,14 +12,13 @@ from .graph import label
 from .observe import Observation, gaps, observe
 from .oracle import Oracle, rounded
 from .samples import Sample, feed
-from .sites import name_of
 from .stepper import Arithmetic
 from .trials import Trial
 
 
 def find_nan(oracle: Oracle, sample: Sample) -> Finding:
     """The origin of the NaN that reaches an output. One that a guard removes is passed over."""
-    model, origin = oracle.model, {}
+    model, origin = oracle.model, dict[ir.Value, ir.Node]()
     for step in model.stepper.steps(feed(oracle.signature, sample)):
         inherited = next((origin[v] for v in step.node.inputs if v in origin), None)
         for value, array in zip(step.node.outputs, step.outputs, strict=True):
@@ -37,7 +36,7 @@ def find_nan(oracle: Oracle, sample: Sample) -> Finding:
                 if blind and softmax and "Mul" not in reached[0].op_type
                 else "not-finite"
             )
-            return Finding(cause, name_of(site, model.sites))
+            return Finding(cause, model.name(site))
     return Finding("not-finite", label(reached[0]))
 
 
@@ -87,8 +86,7 @@ def find_overflow(oracle: Oracle, sample: Sample) -> Finding | None:
 
 
 def _place(oracle: Oracle, node: ir.Node) -> str:
-    sites = oracle.model.sites
-    if site := next((site for site in sites if node in site.path), None):
-        return f"{label(node)}, part of {name_of(site, sites)}"
+    if site := next((site for site in oracle.model.sites if node in site.path), None):
+        return f"{label(node)}, part of {oracle.model.name(site)}"
     source = node.predecessors() if node.op_type == "Cast" else ()
     return label(node) + (f", the cast after {label(source[0])}" if source else "")

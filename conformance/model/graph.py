@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 import onnx_ir as ir
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 from onnx_ir.passes.common import InlinePass, NameFixPass
 
 from ..errors import UsageError
@@ -17,6 +17,8 @@ REARRANGING = frozenset(
     {"Cast", "Contiguous", "Dropout", "Expand", "Flatten", "Identity", "Reshape", "Squeeze"}
     | {"Tile", "Transpose", "Unsqueeze"}
 )
+COPYING = (REARRANGING | {"Concat", "Gather", "Slice", "Split", "Where"}) - {"Cast", "Dropout"}
+"""Operators whose outputs hold only values of their inputs, so that storing them rounds nothing."""
 _LFS = b"version https://git-lfs"
 
 

@@ -216,9 +216,18 @@ class _Court:
         if gap is None:
             return None
         find = find_leak if trial.kind in ("padding", "future", "batch") else find_divergence
-        if finding := self._root_cause(trial) or find(self.oracle, trial, gap):
+        finding = self._root_cause(trial)
+        if not finding and not (gap.output in pooled and self._reads_padding(trial, gap.output)):
+            finding = find(self.oracle, trial, gap)
+        if finding:
             return _failure(finding, _describe(gap, bounds), gap.sample, ratio)
         return Verdict("pass", note=_POOLER)
+
+    def _reads_padding(self, trial: Trial, output: str) -> bool:
+        """Whether removing the padding changes an output only since it is a padded token's."""
+        hiding = (t for t in self.seen if t.kind == "padding" and t.first is trial.first)
+        found = (gap for t in hiding for gap in self.oracle.observe(t).gaps)
+        return trial.kind == "shorter" and any(gap.size for gap in found if gap.output == output)
 
     def _root_cause(self, trial: Trial) -> Finding | None:
         for other, observations in self.seen.items():
@@ -259,6 +268,6 @@ def _misshapen(signature: Signature, expected: Tensors, actual: Tensors) -> str 
 def _failure(
     finding: Finding | None, detail: str, witness: Sample | None, ratio: float | None = None
 ) -> Verdict:
-    lines = "\n".join(dict.fromkeys(filter(None, (detail, finding and finding.detail))))
+    lines = "\n".join(dict.fromkeys(filter(None, (detail, finding.detail if finding else ""))))
     finite = ratio if ratio is not None and np.isfinite(ratio) else None
     return Verdict("fail", finding, finite, lines, witness=witness)

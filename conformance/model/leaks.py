@@ -8,12 +8,13 @@ import onnx_ir as ir
 
 from ...spec.dtypes import Array
 from .causes import Finding
+from .divergence import passes
 from .graph import label
+from .inspection import causal_cause, padding_cause
 from .observe import Gap, judged
 from .oracle import Oracle, magnitude
-from .ports import Side
 from .samples import Sample
-from .sites import Site, name_of, origins, reaching
+from .sites import Site
 from .survey import anatomies
 from .trials import Trial
 
@@ -28,44 +29,32 @@ def find_leak(oracle: Oracle, trial: Trial, gap: Gap) -> Finding | None:
     across = trial.kind == "batch" or not _moves(oracle, trial, within, gap.output)
     if across:
         other = replace(other, changed={side: at & ~own_row for side, at in other.changed.items()})
-        kept = [~np.hstack(list(other.changed.values())).any(1)]
+        kept = [np.array(~np.hstack(list(other.changed.values())).any(1))]
     else:
         other, tokens = within, judged(first, within)
         sides = list(other.changed)
         kept = [tokens[side][gap.row] for side in sides]
         kept += [tokens["main"][gap.row, first.past :]] * ("main" in sides)
-    place = _first_moved(oracle, trial, other, kept)
-    where = "an output" if place is None else _name(oracle, place)
+    model, found = oracle.model, anatomies(oracle.model, oracle.signature, first)
+    lengths = {real.shape[1] for real in first.real.values()} | {None}
+    if across or any(anatomy.keys in lengths for anatomy in found.values()):
+        place = _first_moved(oracle, trial, other, kept)
+    else:
+        place = _first_site_moved(oracle, trial, other)
+    where = model.name(place) if isinstance(place, Site) else label(place) if place else "an output"
     if across:
         return Finding("batch-mixing", where)
     if not isinstance(place, Site):
-        pooled = any(p.name == gap.output and p.role == "pooled" for p in oracle.signature.outputs)
+        pooled = any(p.name == gap.output and p.role != "tokens" for p in oracle.signature.outputs)
         at_an_end = not all(real[:, [0, -1]].all() for real in first.real.values())
         if pooled and at_an_end and (place is None or place.op_type in _SELECTING):
             return None
         return Finding("causal-leak" if trial.kind == "future" else "padding-leak", where)
-    anatomy = anatomies(oracle.model, oracle.signature, first)[place]
     if trial.kind == "future":
-        return Finding("causal-leak" if anatomy.causal else "causal-mask-missing", where)
-    sides = [side for side in sides if anatomy.keys in (None, first.real[side].shape[1])] or sides
-    if not any(_told(oracle, place, side) for side in sides):
-        return Finding("mask-missing", where)
-    if anatomy.lengths:
-        return Finding("mask-as-length", where)
-    real = first.real[sides[0]]
-    if (marked := _columns(anatomy.marked, real)) is None:
-        return Finding("mask-ineffective", where)
-    if np.array_equal(marked, real):
-        return Finding("mask-inverted", where)
-    if np.array_equal(marked, ~real):
-        weak = not np.array_equal(anatomy.hidden, anatomy.marked)
-        return Finding("mask-too-weak" if weak else "mask-ineffective", where)
-    by_length = np.array_equal(marked, np.sort(~real, axis=1))
-    return Finding("mask-as-length" if by_length else "mask-ineffective", where)
-
-
-def _name(oracle: Oracle, place: Site | ir.Node) -> str:
-    return name_of(place, oracle.model.sites) if isinstance(place, Site) else label(place)
+        return Finding(causal_cause(found[place]), where)
+    real = {side: first.real[side] for side in sides}
+    cause = padding_cause(model, oracle.signature, place, found[place], real)
+    return Finding(cause or "mask-ineffective", where)
 
 
 def _moves(oracle: Oracle, trial: Trial, other: Sample, output: str) -> bool:
@@ -73,17 +62,24 @@ def _moves(oracle: Oracle, trial: Trial, other: Sample, output: str) -> bool:
     return any(gap.output == output and gap.size > bound for gap in oracle.compare(trial, other))
 
 
-def _told(oracle: Oracle, site: Site, side: Side) -> bool:
-    reached = reaching(origins(oracle.model.model.graph, oracle.model.sites), site.masks)
-    return any(port.name in reached for port in oracle.signature.padders(side))
+def _first_site_moved(oracle: Oracle, trial: Trial, other: Sample) -> Site | None:
+    """The first site that answers an unchanged query differently.
+
+    It needs no axis of the input's tokens, which a class token or a stride takes away.
+    """
+    first, second = (passes(oracle, tensors) for tensors in oracle.pair(trial, other))
+    for a, b in zip(first, second, strict=False):
+        same = ~_changed(oracle, trial, a.query, b.query).any(-1)
+        moved = _changed(oracle, trial, a.output, b.output).any(-1)
+        if same.size == moved.size and (same.ravel() & moved.ravel()).any():
+            return a.site
+    return None
 
 
-def _columns(marked: Array, real: Array) -> Array | None:
-    """For each row of the batch, the keys that are marked for every query."""
-    batch, keys = real.shape
-    if marked.shape[-1:] != (keys,) or marked.size % (batch * keys):
-        return None
-    return np.array(marked.reshape(batch, -1, keys).all(1))
+def _changed(oracle: Oracle, trial: Trial, a: Array, b: Array) -> Array:
+    least = 0.05 if oracle.model.quantized and not oracle.twins(trial) else 2e-6
+    with np.errstate(all="ignore"):
+        return np.array(np.abs(a - b) > least * magnitude(a))
 
 
 def _first_moved(
@@ -93,7 +89,6 @@ def _first_moved(
     model = oracle.model
     ending = {site.path[-1]: site for site in model.sites}
     inside = {value for site in model.sites for node in site.path[:-1] for value in node.outputs}
-    least = 0.05 if model.quantized and not oracle.twins(trial) else 2e-6
     moved: dict[ir.Value, ir.Node] = {}
     runs = map(model.stepper.steps, oracle.pair(trial, other))
     for a, b in zip(*runs, strict=False):
@@ -104,8 +99,7 @@ def _first_moved(
         x, y = a.outputs[0], b.outputs[0]
         if not isinstance(x, np.ndarray) or x.dtype.kind != "f" or x.shape != np.shape(y):
             continue
-        with np.errstate(all="ignore"):
-            changed = np.abs(x - y) > least * magnitude(x)
+        changed = _changed(oracle, trial, x, y)
         if changed.any() and not any(_spares(changed, keep) for keep in kept):
             if site and site.query not in moved:
                 return site
@@ -118,11 +112,16 @@ def _first_moved(
 
 
 def _spares(changed: Array, kept: Array) -> bool:
-    """Whether some axis, perhaps merged with others, is changed everywhere but at the kept places."""
+    """Whether some axis, perhaps merged with others, is changed only away from the kept places.
+
+    Most of the others must be changed, or any quiet axis of that size would do. Not all need be:
+    a padded token that sees a single key gets the same from it whatever its own content.
+    """
     for axis, size in enumerate(changed.shape):
         merged = 0 if size % len(kept) else size // len(kept)
         for after in (n for n in range(1, merged + 1) if merged % n == 0):
             view = changed.reshape(-1, len(kept), after * math.prod(changed.shape[axis + 1 :]))
-            if all(view[:, index].any() != keep for index, keep in enumerate(kept)):
+            moved = np.any(view, axis=(0, 2))
+            if not moved[kept].any() and 2 * moved.sum() > (~kept).sum():
                 return True
     return False

@@ -1,6 +1,6 @@
 """Running a trial and measuring how far its outputs lie apart. Nothing here decides a status."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from ...spec.dtypes import Array, Tensors
 from ..probe import runner_for
 from .ports import Dim, Port, Side, Signature
 from .samples import Sample, feed, spread
-from .trials import Trial
+from .trials import Trial, pooled_roles
 
 Run = Callable[[Tensors], Tensors]
 # An output may carry a mask, as logits that are hidden do. Anything this low means the same.
@@ -82,7 +82,9 @@ def observe(
             if flaw := _flaw(signature, sample, outputs):
                 return Observation(flaw=flaw)
             complete = sample.real["main"].shape[1] == trial.first.real["main"].shape[1]
-            pooled = complete and trial.kind not in ("future", "shorter")
+            pooled = (
+                pooled_roles(signature, trial.kind) if complete or trial.kind != "cache" else ()
+            )
             found += gaps(signature, trial.first, first, sample, outputs, pooled)
     except RunnerError as error:
         return Observation(flaw=Flaw("refused", str(error), sample, error))
@@ -150,7 +152,7 @@ def gaps(
     expected: Tensors,
     other: Sample,
     actual: Tensors,
-    pooled: bool = True,
+    pooled: Collection[str] = ("pooled", "unaligned"),
     on_padding: bool = False,
 ) -> list[Gap]:
     """For each output that can be compared, its worst difference on the tokens that are judged."""
@@ -161,7 +163,7 @@ def gaps(
         table = kept[port.side]
         if (batch_axis := port.axis("batch")) is not None:
             left[batch_axis] = slice(0, len(table))
-        right = list(left)
+        right, partly = list(left), np.zeros(0, int)
         if (axis := port.token_axis) is not None:
             # An output holds the last so many tokens: a step's own, or those of the cache too.
             ends = [sample.real[port.side].shape[1] for sample in (first, other)]
@@ -169,21 +171,36 @@ def gaps(
             start, stop = max(0, *starts), min(ends)
             left[axis], right[axis] = (slice(start - s, stop - s) for s in starts)
             table = table[:, start:stop]
-        elif port.role == "pooled" and pooled:
-            table = table.any(1, keepdims=True)
-        elif port.role == "unaligned" and pooled:
-            table = (kept["main"].all(1) & kept["memory"].all(1))[:, None]
-            if "batch" not in port.axes:
-                table = table.all(keepdims=True) & (len(table) == len(first.real["main"]))
-        else:
+        elif port.role not in pooled:
             continue
+        elif port.role == "pooled":
+            table = np.any(table, axis=1, keepdims=True)
+        else:
+            table = np.all(np.hstack(list(kept.values())), axis=1, keepdims=True)
+            if batch_axis is not None and a.shape == b.shape and not on_padding:
+                partly = np.flatnonzero(kept["main"].any(1) & ~table[:, 0])
+                table[partly] = True
+            elif batch_axis is None:
+                table = np.array([[table.all() and len(table) == first.sizes["batch"]]])
         where = spread(port, table ^ on_padding, axis)
         if not where.any() or not a.size or not b.size:
             continue
         a, b = (np.maximum(x.astype(np.float32), _HIDDEN) for x in (a[*left], b[*right]))
         with np.errstate(all="ignore"):
             difference = np.where(where & (a != b), np.nan_to_num(np.abs(a - b), nan=np.inf), 0)
+        for item in partly:
+            _keep_least(np.moveaxis(difference, batch_axis or 0, 0)[item, ...])
         index = tuple(map(int, np.unravel_index(difference.argmax(), difference.shape)))
         row = 0 if batch_axis is None else index[batch_axis]
         found.append(Gap(port.name, float(difference[index]), index, row, other))
     return found
+
+
+def _keep_least(difference: Array) -> None:
+    """Reduce a padded row's differences to those of its quietest slice.
+
+    It is not known where the real tokens lie in this output, but some slice must hold one.
+    """
+    for axis in range(difference.ndim):
+        slices = np.moveaxis(difference, axis, 0)
+        np.minimum(difference, slices.reshape(len(slices), -1).max(1).min(), out=difference)

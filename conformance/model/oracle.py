@@ -9,12 +9,13 @@ import numpy as np
 import onnx_ir as ir
 
 from ...spec.dtypes import FLOAT32_UNIT, Array, Tensors
+from .graph import COPYING
 from .observe import Gap, Observation, gaps, observe
 from .ports import Signature
 from .samples import Sample, feed
 from .stepper import Arithmetic, exact
 from .subject import Subject, quantizes
-from .trials import Trial
+from .trials import Trial, pooled_roles
 
 SAFETY = 8
 """A bound is this many times the largest change that rounding caused in the model's outputs."""
@@ -39,7 +40,7 @@ def jittered(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
 
 def rounded(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
     """With the half type's precision and float32's range: all the noise, and no overflow."""
-    if half is None or node.op_type.startswith(("Quantize", "DynamicQuantize")):
+    if half is None or node.op_type in COPYING or quantizes(node):
         return jittered(node, array, half)
     dropped = 23 - ml_dtypes.finfo(half).nmant
     bits = array.view(np.uint32) + np.uint32(1 << dropped - 1)
@@ -91,7 +92,9 @@ class Oracle:
 
     def compare(self, trial: Trial, other: Sample) -> list[Gap]:
         a, b = map(self.model.stepper.run, self.pair(trial, other))
-        return gaps(self.signature, trial.first, a, other, b, pooled=trial.kind != "future")
+        return gaps(
+            self.signature, trial.first, a, other, b, pooled_roles(self.signature, trial.kind)
+        )
 
     def strict_bounds(self, trial: Trial) -> dict[str, float]:
         """How far the graph itself may move in a trial."""
@@ -114,7 +117,7 @@ class Oracle:
         cast = self.model.stepper.cast
 
         def store(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
-            if half is None:
+            if half is None or node.op_type in COPYING:
                 return array
             if only is None or node in only:
                 return cast(cast(array, half), np.float32)

@@ -65,12 +65,20 @@ class Signature:
     def varies(self, label: str) -> bool:
         return label not in self.fixed and any(label in port.axes for port in self.inputs)
 
+    def tokens(self, side: Side) -> bool:
+        """Whether a side arrives as a sequence of tokens, and not as an image or a signal."""
+        return any(port.token_axis is not None for port in self.having(*CONTENTS, side=side))
+
+    @property
+    def pads_by_id(self) -> bool:
+        return any(port.pad_id is not None for port in self.inputs)
+
     def padders(self, side: Side) -> list[Port]:
         """The inputs that can tell the model which tokens of a side are padding."""
         masks = [
             port
             for port in self.having(*MASKS, "lengths", side=side)
-            if (port.role == "lengths" or port.token_axis is not None)
+            if (self.tokens(side) if port.role == "lengths" else port.token_axis is not None)
             and ("batch" in port.axes or not port.square)
         ]
         return masks or [port for port in self.having("ids", side=side) if port.pad_id is not None]

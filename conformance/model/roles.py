@@ -61,11 +61,11 @@ def infer(
         pad_id = _compared_with(value) if role == "ids" and name in hiding else None
         ports.append(replace(port, role=role, pad_id=pad_id, present=_present(value, graph, role)))
 
-    contents = {port.name for port in ports if port.role in ("ids", "features")}
+    contents = frozenset(port.name for port in ports if port.role in ("ids", "features"))
     parts = [[reaching(flows, [v]) & contents for v in (s.query, s.key)] for s in sites]
     targets = next((query - key for query, key in parts if key and query - key), contents)
     if contents == targets:  # An encoder whose output is cached, or that no site tells apart.
-        targets = {name for name in contents if _says(name, _TARGET)} or contents
+        targets = frozenset(name for name in contents if _says(name, _TARGET)) or contents
     crossing = [s for s, (_, key) in zip(sites, parts, strict=True) if key and not key & targets]
     hiding_memory = reaching(flows, (mask for site in crossing for mask in site.masks))
 
@@ -179,7 +179,7 @@ def _batch_dim(ports: list[Port], tokens_first: bool) -> Dim:
 
 
 def _content_axes(
-    port: Port, value: ir.Value, batch: Dim, ports: list[Port], targets: set[str], swap: bool
+    port: Port, value: ir.Value, batch: Dim, ports: list[Port], targets: frozenset[str], swap: bool
 ) -> Port:
     rank, dims = len(port.dims), port.dims
     in_memory = _says(port.name, "encoder|cross") if port.role == "cache" else False
@@ -188,17 +188,27 @@ def _content_axes(
     )
     label = "memory" if side == "memory" else "past" if port.role == "cache" else "query"
     axes = _free_axes(port)
-    convolved = any(n.op_type == "Conv" for n, _ in downstream(value, ("Cast", "Unsqueeze")))
-    signal = is_float(port) and (convolved or _says(port.name, "pixel|image$|input_values|wave"))
+    signal = is_float(port) and _is_signal(port, value)
     free = list(range(rank))
-    if signal or rank > (2 if is_float(port) else 1):
+    # One value or one vector for each item, such as a time step, has no tokens.
+    single = rank <= 1 + is_float(port)
+    batched = any(
+        batch in p.dims and len(p.dims) > 1 + is_float(p) for p in ports if p.role in CONTENTS
+    )
+    if rank and single and dims[0] == batch and (batched or _says(batch, "batch")):
+        return replace(port, side=side, axes=("batch", *axes[1:]))
+    if signal or not single:
         second = dims[0] != batch == dims[1] or (swap and dims[0] == dims[1])
-        axes[at := int(second or (rank == 5 and dims[0] == 2 and not signal))] = "batch"
+        at = int(second or (rank == 5 and dims[0] == 2 and not signal))
+        axes[at := dims.index(batch) if isinstance(batch, str) and batch in dims else at] = "batch"
         free.remove(at)
     if signal or (rank == 1 and is_float(port)):
         return replace(port, side=side, axes=tuple(axes))
-    choices = free[:-1] if is_float(port) and port.role != "cache" else free
     keys = {mask.dims[-1] for mask in ports if mask.role in MASKS and port.role != "cache"}
+    # Features come last, unless only the last axis can be the length.
+    lengthy = [i for i in free if not isinstance(dims[i], int) or dims[i] in keys]
+    features = is_float(port) and port.role != "cache" and lengthy != [rank - 1]
+    choices = free[:-1] if features else free
     likeliest = max(
         choices,
         key=lambda i: (
@@ -211,6 +221,18 @@ def _content_axes(
     if not (label == "past" and growing and isinstance(dims[likeliest], int)):
         axes[likeliest] = label  # Otherwise it is a recurrent state beside the real caches.
     return replace(port, side=side, axes=tuple(axes))
+
+
+def _is_signal(port: Port, value: ir.Value) -> bool:
+    """Whether an input is an image or audio, from which convolutions make the tokens."""
+    direct = (node for node, _ in downstream(value, ("Cast", "Unsqueeze")))
+    strided = (
+        node
+        for node, _ in downstream(value, REARRANGING | {"Pad"})
+        if max(node.attributes.get_ints("strides", [1])) > 1
+    )
+    convolved = any(node.op_type == "Conv" for node in (*direct, *strided))
+    return len(port.dims) > 1 and (convolved or _says(port.name, "pixel|image$|input_values|wave"))
 
 
 def _free_axes(port: Port) -> list[int | str]:

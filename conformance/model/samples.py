@@ -117,6 +117,10 @@ def feed(signature: Signature, sample: Sample) -> Tensors:
                     values = np.where(real, values, port.pad_id)
         elif port.role in MASKS:
             values = np.broadcast_to(_mask(port, shape, sample), shape)
+        elif port.role == "lengths" and not signature.tokens(port.side):
+            signals = signature.having("features", side=port.side)
+            longest = (sizes[a] if isinstance(a, str) else a for p in signals for a in p.axes[1:])
+            values = np.full(shape, max(longest, default=1))
         else:
             values = np.broadcast_to(_helper(port, sample), shape)
         tensors[port.name] = np.array(values, port.dtype, order="C")
@@ -140,7 +144,7 @@ def _content(port: Port, shape: tuple[int, ...], sample: Sample, own: Any = None
     changed = sample.changed.get(port.side, np.zeros_like(real))
     axis, start = port.token_axis, sample.past if "query" in port.axes else 0
     if axis is None:
-        real, changed = np.ones((len(real), 1), bool), changed.all(1, keepdims=True)
+        real, changed = np.ones((len(real), 1), bool), np.all(changed, axis=1, keepdims=True)
     else:
         real, changed = (_window(table, start, shape[axis]) for table in (real, changed))
     real, changed = spread(port, real, axis), spread(port, changed, axis)
@@ -156,7 +160,7 @@ def _content(port: Port, shape: tuple[int, ...], sample: Sample, own: Any = None
         return np.where(changed, low + other, low + first if own is None else own)
     if port.role == "cache" and axis is None and own is None:
         return np.zeros(shape)
-    values = draws if own is None else own
+    values: Array = draws if own is None else own
     if not changed.any():
         return values
     others = _draws(port, shape, start, 1) * np.where(real, 1, _HIDDEN_GAIN)
@@ -173,10 +177,11 @@ def _draws(port: Port, shape: tuple[int, ...], start: int, variant: int) -> Arra
     leading = [axis for axis in (port.axis("batch"), port.token_axis) if axis is not None]
     result = np.empty(shape, np.float32)
     rows = np.moveaxis(result, leading, range(len(leading)))
-    for index, row in enumerate(rows if "batch" in port.axes else [rows]):
+    for index in range(len(rows) if "batch" in port.axes else 1):
+        row = np.atleast_1d(rows[index, ...] if "batch" in port.axes else rows)
         random = np.random.default_rng([zlib.crc32(port.name.encode()), index, variant])
         draw = random.random if port.role == "ids" else random.standard_normal
-        row[...] = draw((start + len(row), *row.shape[1:]))[start:]
+        row[...] = draw((start + len(row), *row.shape[1:]), np.float32)[start:]
     return result
 
 
@@ -186,7 +191,7 @@ def _mask(port: Port, shape: tuple[int, ...], sample: Sample) -> Array:
     if axes and ("batch" in port.axes or not port.square):
         shown = spread(port, _window(sample.real[port.side], 0, shape[axes[-1]]), axes[-1])
     if port.square and sample.triangular:
-        shown = shown & np.tri(*shape[-2:], k=sample.past, dtype=bool)
+        shown = shown & np.tri(shape[-2], shape[-1], k=sample.past, dtype=bool)
     if port.role == "additive-mask":
         # Not -inf: an empty row of that is NaN by the caller's choice, not by the model's fault.
         return np.where(shown, 0, float(ml_dtypes.finfo(port.dtype).min) / 2)

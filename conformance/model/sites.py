@@ -75,10 +75,6 @@ def find_sites(graph: ir.Graph) -> tuple[list[Site], list[str]]:
     return sites, others
 
 
-def name_of(site: Site, sites: list[Site]) -> str:
-    return f"site {sites.index(site) + 1} of {len(sites)}, {label(site.node)}"
-
-
 def _fused(node: ir.Node) -> Site | None:
     if (node.domain, node.op_type) not in _FUSED:
         return None
@@ -91,28 +87,35 @@ def _fused(node: ir.Node) -> Site | None:
 def _decomposed(node: ir.Node) -> Site | None:
     if node.op_type not in _SOFTMAXES:
         return None
-    before = shortest_path(node, ir.Node.predecessors, _BETWEEN, _factors)
-    after = shortest_path(node, ir.Node.successors, _BETWEEN, _factors)
+    before = shortest_path(node, ir.Node.predecessors, _BETWEEN, factors)
+    before = before or shortest_path(node, ir.Node.predecessors, _BETWEEN, _has_learnt_query)
+    after = shortest_path(node, ir.Node.successors, _BETWEEN, factors)
     if not before or not after:
         return None
     path = (*reversed(before), *after[1:])
     inside = {value for step in path for value in step.outputs}
-    value = next((v for v in _factors(path[-1]) if v not in inside), None)
+    value = next((v for v in factors(path[-1]) if v not in inside), None)
     if value is None:
         return None
-    query, key = _factors(path[0])
+    query, key = factors(path[0]) or operands(path[0])
     joining = (v for step in path[1:-1] for v in operands(step) if v not in inside)
     return Site(node, path, query, key, value, tuple(v for v in joining if v is not value))
 
 
-def _factors(node: ir.Node) -> list[ir.Value]:
+def factors(node: ir.Node) -> list[ir.Value]:
     """The two computed operands, if the node is a matrix product in any spelling."""
     if node.op_type == "ReduceSum":
         product = operands(node)[0].producer()
-        factors = operands(product) if product and product.op_type == "Mul" else []
+        found = operands(product) if product and product.op_type == "Mul" else []
     else:
-        factors = operands(node)[:2] if node.op_type in _PRODUCTS else []
-    return factors if len(factors) == 2 and all(constant(v) is None for v in factors) else []
+        found = operands(node)[:2] if node.op_type in _PRODUCTS else []
+    return found if len(found) == 2 and all(constant(v) is None for v in found) else []
+
+
+def _has_learnt_query(node: ir.Node) -> bool:
+    """Whether this is a product whose Q was folded into a constant. A weight has only two axes."""
+    stored = [constant(v) for v in operands(node)] if node.op_type in ("MatMul", "Einsum") else []
+    return len(stored) == 2 and stored[0] is not None and len(stored[0].shape) > 2
 
 
 def origins(graph: ir.Graph, sites: list[Site]) -> Origins:

@@ -7,12 +7,14 @@ from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
+import onnx_ir as ir
 
 from ...spec.dtypes import Tensors
 from ..errors import UsageError
-from .graph import weights
+from .graph import REARRANGING, shortest_path, weights
 from .ports import Port, Side, Signature
 from .samples import feed, unpadded
+from .sites import factors
 from .stepper import NodeFailed, Stepper
 
 _ATTEMPTS = 300
@@ -77,12 +79,50 @@ def settle(signature: Signature, stepper: Stepper) -> Signature:
     signature = replace(signature, sizes=sizes)
     widths = {tensor.shape.numpy()[-1] for tensor in weights(stepper.model) if tensor.size > 8}
     outputs = tuple(
-        _layout(signature, port, outcome[port.name].shape, widths) for port in signature.outputs
+        replace(port, role="unaligned", axes=outcome[port.name].shape)
+        if _is_pairwise(value, outcome[port.name].shape, sizes["batch"])
+        else _layout(signature, port, outcome[port.name].shape, widths)
+        for port, value in zip(signature.outputs, stepper.model.graph.outputs, strict=True)
     )
+    growing = _growing(signature, stepper, outputs, outcome)
+    outputs = tuple(replace(p, role="unaligned") if p.name in growing else p for p in outputs)
     if any(port.dtype.kind not in "iub" for port in outputs):
         # An index, such as an argmax, jumps on a rounding error.
         outputs = tuple(_unjudged(p) if p.dtype.kind in "iub" else p for p in outputs)
     return replace(signature, outputs=outputs)
+
+
+def _is_pairwise(value: ir.Value, shape: tuple[int, ...], batch: int) -> bool:
+    """Whether an output scores each item against each other, as CLIP's logits do."""
+    node = value.producer()
+    if node is None or shape != (batch, batch) or batch == 1:
+        return False
+    through = REARRANGING | {"Mul", "Div", "Add", "Softmax", "Sigmoid"}
+    product = node.op_type in through and shortest_path(
+        node, ir.Node.predecessors, through, factors
+    )
+    return bool(
+        factors(node) or (product and all(_rank(v) in (2, None) for v in product[-1].outputs))
+    )
+
+
+def _rank(value: ir.Value) -> int | None:
+    return None if value.shape is None else len(value.shape)
+
+
+def _growing(
+    signature: Signature, stepper: Stepper, outputs: tuple[Port, ...], usual: Tensors
+) -> list[str]:
+    """The outputs that look pooled, but whose last axis follows the length of the input."""
+    names = [
+        port.name
+        for port in outputs
+        if port.role == "pooled" and len(port.dims) > 1 and not isinstance(port.dims[-1], int)
+    ]
+    if not names or not signature.varies("query"):
+        return []
+    longer = _attempt(signature, stepper, signature.sizes | {"query": 2 * signature.sizes["query"]})
+    return [n for n in names if isinstance(longer, dict) and longer[n].shape != usual[n].shape]
 
 
 def _attempt(signature: Signature, stepper: Stepper, sizes: dict[str, int]) -> Tensors | NodeFailed:

@@ -19,6 +19,7 @@ from .graph import captured, inputs, label, operands, subgraphs
 from .kernels import Kernels
 
 HALVES = (np.dtype(np.float16), BFLOAT16)
+_HUGE = 2**20
 Arithmetic = Callable[[ir.Node, Array, np.dtype[Any] | None], Array]
 """Given a node, one of its float outputs and its half type if it has one: what is stored."""
 
@@ -49,6 +50,7 @@ class Stepper:
             dtype: ir.node("Cast", [ir.val("x")], {"to": int(to)}, outputs=[ir.val("y")])
             for dtype, to in ((np.float16, ir.DataType.FLOAT16), (np.float32, ir.DataType.FLOAT))
         }
+        self.widened: dict[ir.Value, Array] = {}
         # After each node, the values that nothing later reads.
         self.spent: dict[ir.Node, list[ir.Value]] = {}
         for graph in model.graphs():
@@ -66,11 +68,21 @@ class Stepper:
     def steps(self, feed: Tensors, arithmetic: Arithmetic = exact) -> Iterator[Step]:
         return _Walk(self, feed, arithmetic).through(self.model.graph)
 
+    def weight(self, value: ir.Value, tensor: ir.TensorProtocol) -> Array:
+        """A half weight is widened once, and its pages of the file are given back."""
+        if tensor.dtype.numpy() not in HALVES:
+            return tensor.numpy()
+        if value not in self.widened:
+            self.widened[value] = self.cast(tensor.numpy(), np.float32)
+            if isinstance(tensor, ir.ExternalTensor):
+                tensor.release()
+        return self.widened[value]
+
     def cast(self, array: Array, dtype: Any) -> Array:
         """As `astype`, which is ten times slower than ONNX Runtime to and from float16."""
         dtype = np.dtype(dtype).type
         if array.size > 10_000 and {array.dtype.type, dtype} == set(self.casts):
-            return self.kernels.apply(self.casts[dtype], [array])[0]  # type: ignore[no-any-return]
+            return np.asarray(self.kernels.apply(self.casts[dtype], [array])[0])
         with np.errstate(all="ignore"):
             return array.astype(dtype)
 
@@ -92,7 +104,9 @@ class _Walk:
             return value and self.values[value]
         if value.const_value is None:
             raise ValueError(f"nothing produces its input {value.name!r}")
-        return self._widen(value, value.const_value.numpy())
+        if (dtype := value.const_value.dtype.numpy()) in HALVES:
+            self.halves[value] = dtype
+        return self.stepper.weight(value, value.const_value)
 
     def through(self, graph: ir.Graph) -> Iterator[Step]:
         for node in graph:
@@ -125,12 +139,16 @@ class _Walk:
             to = ir.DataType(node.attributes["to"].value).numpy()
             half = to if to in HALVES else None
             outputs = [arguments[0].astype(np.float32 if to in HALVES else to, copy=False)]
+        elif node.op_type == "Transpose" and arguments[0].size > _HUGE and arguments[0].ndim == 2:
+            # A tied output layer. NumPy multiplies by the view; ONNX Runtime would copy it.
+            outputs = [arguments[0].transpose(node.attributes.get_ints("perm"))]
+        elif node.op_type == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
+            outputs = [np.tensordot(arguments[0], arguments[1], 1)]
         else:
             if node.op_type == "CastLike":
                 half = self.halves.get(operands(node)[1])
-            elif subgraphs(
-                node
-            ):  # A loop's body runs whole, so it needs the types that it declares.
+            elif subgraphs(node):
+                # A loop's body runs whole, so it needs the types that it declares.
                 arguments = [self._as_declared(v) for v in (*node.inputs, *captured(node))]
                 half = None
             outputs = self.stepper.kernels.apply(node, arguments)

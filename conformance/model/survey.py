@@ -1,21 +1,22 @@
 """All that is learnt about a model before it is judged."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
 
 from ..errors import UsageError, require_known
-from .anatomy import Anatomy, dissect, listing, summary
+from .anatomy import Anatomy, dissect
 from .causes import Finding
-from .graph import constant, inputs, label, operand, weights
+from .graph import weights
+from .inspection import dropped_inputs, inspect
+from .listing import inputs_line, limits, site_lines, site_record
 from .messages import Request, Survey
-from .ports import MASKS, PADDINGS, Port, Signature
+from .ports import MASKS, Port, Signature
 from .roles import declared, infer, is_float
 from .samples import Sample, feed, padding, unpadded
-from .sites import Site, name_of
+from .sites import Site
 from .sizing import first_sizes, settle
 from .stepper import NodeFailed
 from .subject import Subject, subject
@@ -46,36 +47,14 @@ def survey(request: Request) -> Survey:
         signature = replace(signature, causal=_causal_evidence(request, model, signature, usual))
     elif request.causal:
         signature = replace(signature, causal="--causal says so")
+    faults = [*inspect(model, signature, usual), *dropped_inputs(model, both[-1])]
     if signature.varies("past") and len(usual) < len(model.sites):  # A merged decoder's branch.
-        usual = (
-            anatomies(
-                model,
-                signature,
-                unpadded(signature, past=2, query=min(2, signature.sizes["query"])),
-            )
-            | usual
-        )
-    records = listing(model.sites, usual, empty)
-    remarks = [_inputs_line(signature), *summary(records), *remarks, *_limits(request, signature)]
-    faults = list(_plain_faults(model, both[-1], usual))
+        later = unpadded(signature, past=2, query=min(2, signature.sizes["query"]))
+        usual = anatomies(model, signature, later) | usual
+    records = [site_record(site, usual.get(site), empty.get(site)) for site in model.sites]
+    remarks = [inputs_line(signature), *site_lines(records), *remarks, *limits(request, signature)]
     size = sum(tensor.nbytes for m in both for tensor in weights(m.model))
     return Survey(signature, model.dtype, records, remarks, files, faults, size)
-
-
-def _plain_faults(
-    model: Subject, original: Subject, usual: dict[Site, Anatomy]
-) -> Iterator[Finding]:
-    graph = model.model.graph
-    if site := next((site for site, anatomy in usual.items() if anatomy.wrong_axis), None):
-        yield Finding("softmax-axis", name_of(site, model.sites))
-    for node in (node for node in graph.all_nodes() if node.op_type == "Dropout"):
-        rate, training = (constant(operand(node, index)) for index in (1, 2))
-        if training is not None and training.numpy() and (rate is None or rate.numpy()):
-            yield Finding("dropout-active", label(node))
-            break
-    ours, theirs = ({value.name for value in inputs(m.model.graph)} for m in (model, original))
-    if dropped := sorted(map(repr, theirs - ours)):
-        yield Finding("input-dropped", ", ".join(dropped[:3]))
 
 
 def anatomies(model: Subject, signature: Signature, sample: Sample) -> dict[Site, Anatomy]:
@@ -152,12 +131,12 @@ def _with_polarity(request: Request, model: Subject, signature: Signature) -> Si
         if port not in candidate.padders(port.side):
             found = anatomies(model, candidate, replace(sample, triangular=True)).values()
             corners = (a.hidden[..., [0, -1], [-1, 0]] for a in found if a.hidden.ndim > 1)
-            return sum(c[..., 0].all() and not c[..., 1].any() for c in corners)
+            return sum(bool(c[..., 0].all() and not c[..., 1].any()) for c in corners)
         real = padding("holes" if length > 2 else "right", 1, length)
         found = anatomies(model, candidate, sample.padded(port.side, real[[0] * batch])).values()
         columns = (np.atleast_2d(a.hidden) for a in found)
         return sum(
-            np.array_equal(c.reshape(-1, c.shape[-1]).all(0)[:length], ~real[0]) for c in columns
+            np.array_equal(c.reshape(-1, c.shape[-1])[:, :length].all(0), ~real[0]) for c in columns
         )
 
     # Twice if there are several, since one mask in the wrong convention can hide every key.
@@ -189,7 +168,7 @@ def _causal_evidence(
         return "it has a cache"
     for site, anatomy in usual.items():
         if anatomy.causal:
-            return f"{name_of(site, model.sites)}, has a causal mask"
+            return f"{model.name(site)}, has a causal mask"
     for port in signature.inputs:
         if re.search(_DECODER_INPUT, port.name):
             return f"it has an input named {port.name}"
@@ -198,63 +177,18 @@ def _causal_evidence(
     graph = model.model.graph
     if any(re.match("present|past", str(output.name)) for output in graph.outputs):
         return "it returns a cache"
-    if signature.having("ids", "features", side="memory") and any(
-        port.axes[-1:] == (token.vocabulary,) for port in signature.outputs for token in tokens
-    ):
+    predicts = any(p.axes[-1:] == (t.vocabulary,) for p in signature.outputs for t in tokens)
+    if predicts and signature.having("ids", "features", side="memory"):
         return "it attends to an encoder and predicts tokens"
     if found := re.search(_DECODER_CLASS, " ".join(map(_classes, graph.all_nodes()))):
         return f"it was exported from a class named *{found[0]}"
     names = " ".join([*(str(node.name) for node in graph.all_nodes()), *graph.initializers])
     if re.search(r"\bwte\b", names) or ("embed_tokens" in names and "lm_head" in names):
         return "its modules are named as a language model's"
-    if re.search(r"decoder|gpt", request.path.stem.lower()):
-        return f"the file is named {request.path.name}"
+    if predicts and re.search(r"decoder|gpt", request.path.stem.lower()):
+        return f"it predicts tokens and is named {request.path.name}"
     return ""
 
 
 def _classes(node: ir.Node) -> str:
     return node.metadata_props.get("pkg.torch.onnx.class_hierarchy", "")
-
-
-def _inputs_line(signature: Signature) -> str:
-    meanings = {
-        "mask": "mask, 1 is a real token",
-        "hide-mask": "mask, 1 is hidden",
-        "": "unclear, so 0; --role or --inputs settles it",
-    }
-    caches = signature.having("cache")
-    parts = [
-        f"{port.name} ({'cross-attended ' * (port.side == 'memory')}"
-        f"{'your values' if not port.role and port.name in signature.given else meanings.get(port.role, port.role)})"
-        for port in signature.inputs
-        if port not in caches
-    ]
-    return f"Inputs: {', '.join(parts + [f'{len(caches)} caches'] * bool(caches))}."
-
-
-def _limits(request: Request, signature: Signature) -> list[str]:
-    """What could not be tested, and why."""
-    lines, tokens = [], any("query" in port.axes for port in signature.inputs)
-    if signature.causal:
-        lines.append(f"Judged as a decoder: {signature.causal}. --no-causal overrules this.")
-    elif tokens and request.causal is None and not any(p.square for p in signature.inputs):
-        lines.append(
-            "Nothing marks this as a decoder, so it may be bidirectional. If not: --causal."
-        )
-    left_out = [style for style in PADDINGS if style not in request.paddings]
-    untested = [f"padding that --padding leaves out ({', '.join(left_out)})"] * bool(left_out)
-    if tokens and not signature.padders("main") and not signature.causal:
-        untested.append("padding (no input is a padding mask, so a padded batch would be wrong)")
-    if any("memory" in port.axes for port in signature.inputs) and not signature.padders("memory"):
-        untested.append("padding in cross-attention (no mask input)")
-    if signature.sizes["batch"] == 1:
-        untested.append("batches (the batch is 1)")
-    caches = signature.having("cache", side="main")
-    stepwise = signature.varies("query") and signature.varies("past")
-    if caches and not (stepwise and all(port.present for port in caches)):
-        untested.append("cached decoding against prefill (this graph cannot do both)")
-    if tokens and (unaligned := [p.name for p in signature.outputs if p.role == "unaligned"]):
-        untested.append(f"single tokens of {', '.join(unaligned[:3])} (no axis matches them)")
-    if free := [f"{axis} = {n}" for axis, n in signature.sizes.items() if axis.startswith("[")]:
-        untested.append(f"other sizes than {', '.join(free)} (--size sets them)")
-    return lines + [f"Not tested: {'; '.join(untested)}."] * bool(untested)

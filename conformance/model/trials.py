@@ -26,6 +26,13 @@ class Trial:
     """Whether a graph may rightly be unable to run it."""
 
 
+def pooled_roles(signature: Signature, kind: Kind) -> set[str]:
+    """The outputs with no axis of tokens that must stay put in a trial of this kind."""
+    if kind == "shorter":  # A decoder may rightly pool its last position, padded or not.
+        return set() if signature.causal else {"pooled"}
+    return set() if kind == "future" else {"pooled", "unaligned"}
+
+
 def plan_trials(signature: Signature) -> list[Trial]:
     usual = unpadded(signature)
     padded = [trial for side in usual.real for trial in _padding(signature, usual, side)]
@@ -96,8 +103,9 @@ def _padding(signature: Signature, usual: Sample, side: Side) -> Iterator[Trial]
         yield _hiding(signature, scenario, name, sample)
         real, stop = sample.real[side], int(sample.real[side][0].sum())
         axis = "query" if side == "main" else "memory"
-        by_token = any(port.role == "tokens" for port in signature.outputs)
-        if style == "right" and by_token and signature.varies(axis) and stop > usual.past:
+        roles = {port.role for port in signature.outputs} & pooled_roles(signature, "shorter")
+        comparable = roles or any(port.role == "tokens" for port in signature.outputs)
+        if style == "right" and comparable and signature.varies(axis) and stop > usual.past:
             cut = np.broadcast_to(real[:, stop:].any(1, keepdims=True), (batch, stop))
             short = replace(sample.padded(side, real[:, :stop]), changed={side: cut})
             yield Trial(scenario, f"{name} removed", "shorter", sample, (short,), optional=True)

@@ -1,4 +1,4 @@
-"""Small hand-written transformers, in which a fault can be planted in the second of three layers."""
+"""Small hand-written transformers. A fault can be planted in the second of their three layers."""
 
 import math
 
