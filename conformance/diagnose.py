@@ -35,12 +35,27 @@ class Evidence:
             by_row = over.max(axis=(*range(over.ndim - 2), -1))
             self.stages.insert(0, np.sort(np.argsort(by_row)[-_SCREENED_ROWS:]))
 
+    @np.errstate(all="ignore")
     def explanations(self, suspects: Iterable[str] = ()) -> list[tuple[Fault, Any]]:
         """The faults that fit, each with its setting. A suspect that fits ends the search."""
         for name in suspects:
             if name in FAULTS and (found := list(self._fits(FAULTS[name]))):
                 return found
-        return [found for fault in FAULTS.values() for found in self._fits(fault)]
+        found = [found for fault in FAULTS.values() for found in self._fits(fault)]
+        return found + [(FAULTS["computed-narrow"], name) for name in self._passed_through()]
+
+    def _passed_through(self) -> Iterator[str]:
+        """A narrower type that holds every output exactly, and whose rounding explains the errors.
+
+        Which steps were rounded need not be known for this, so it covers any autocast.
+        """
+        got, unit = self.got["out"], self.problem.precision.operand_unit
+        for name in ("bfloat16", "float16"):
+            narrow = PRECISIONS[name]
+            if narrow.unit > unit and np.unique(got).size > 8 and (narrow.round(got) == got).all():
+                if self.over["out"].max() <= 2 * narrow.unit / unit:
+                    yield name
+                return
 
     def _fresh(self, rows: Any) -> Attention:
         return Attention(self.problem, self.golden.rows[rows], self.inputs)
@@ -51,8 +66,7 @@ class Evidence:
             return
         settings = list(fault.settings)
         if fault.fit and np.isfinite(got := self.got["out"][..., first, :]).all():
-            with np.errstate(all="ignore"):
-                settings = [*fault.fit(correct, got), *settings[1:]]
+            settings = [*fault.fit(correct, got), *settings[1:]]
         for setting in settings:
             if all(self._reproduces(fault, setting, rows) for rows in self.stages):
                 yield fault, setting

@@ -184,7 +184,7 @@ def _diagnosed(
     if found := evidence.explanations(suspects):
         fitted = [f"{fault.name} fits with {setting:.4g}" for fault, setting in found if fault.fit]
         detail = "; ".join([mismatch.detail, *fitted])
-        return named(replace(result, detail=detail), [fault.name for fault, _ in found])
+        return named(replace(result, detail=detail), [*{fault.name: 0 for fault, _ in found}])
     what = "NaN or infinity in the outputs" if mismatch.kind == "not-finite" else "wrong values"
     where = evidence.describe(mismatch.output)
     detail = f"{mismatch.detail}\n{where}\nthe case is meant to catch {CASES[result.case].catches}"

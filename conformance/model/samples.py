@@ -157,7 +157,7 @@ def _content(port: Port, shape: tuple[int, ...], sample: Sample, own: Any = None
         span = np.maximum(np.where(real, size - size // 8, size // 2) - low, 1)
         first = (draws * span).astype(int)
         other = (first + 1 + (_draws(port, shape, start, 1) * (span - 1)).astype(int)) % span
-        return np.where(changed, low + other, low + first if own is None else own)
+        return np.array(np.where(changed, low + other, low + first if own is None else own))
     if port.role == "cache" and axis is None and own is None:
         return np.zeros(shape)
     values: Array = draws if own is None else own

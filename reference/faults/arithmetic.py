@@ -7,7 +7,7 @@ import numpy as np
 
 from ...spec.dtypes import BFLOAT16, Array
 from ..forward import Attention
-from .fault import Fault, assign, longer_than
+from .fault import Fault, assign
 
 _NARROWER = ("bfloat16", "float16")
 
@@ -97,7 +97,8 @@ FAULTS = (
           settings=(1, 16, 32, 64, 128), rough=True),
     Fault("output-accumulated-in-half", "9.2", "the output is accumulated in half precision",
           "keep the accumulator in float32 and round once", assign(context=_half_accumulator),
-          longer_than(16), tuple((t, n) for n in (False, True) for t in (64, 16, 32, 128)),
+          lambda a: a.sizes.total > 16 or a.problem.precision.storage == np.float32,
+          tuple((t, n) for n in (False, True) for t in (64, 16, 32, 128)),
           rough=True),
     Fault("dot-in-half", "9.2", "QK^T is accumulated in half precision",
           "accumulate dot products in float32", assign(scores=_half_dot), _is_small, rough=True),

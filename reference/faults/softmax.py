@@ -155,7 +155,7 @@ FAULTS = (
     Fault("scores-clamped", "9.4", "scores are clamped to a fixed range before the softmax",
           "subtract the row maximum instead of clamping",
           assign(capped=lambda a, limit: np.clip(a.capped, -limit, limit)),
-          settings=(50, 10, 20, 30, 80, 1e4)),
+          settings=(50, 10, 20, 30, 60, 80, 88, 100, 1e4)),
     Fault("softcap-unasked", "6.3", "scores are soft-capped though no cap was asked for",
           "apply tanh only when a softcap is given",
           assign(capped=lambda a, cap: cap * np.tanh(a.scores / cap)), settings=(50, 20, 30)),

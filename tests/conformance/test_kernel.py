@@ -1,0 +1,82 @@
+import pytest
+import torch
+from honest import wide
+from running import attncheck, results
+
+from attncheck.conformance.kernel import check_kernel
+
+SOURCE = """
+import ctypes
+from torch.nn.functional import scaled_dot_product_attention as sdpa
+
+def good(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False):
+    print("chatter")
+    return sdpa(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
+
+def moody(q, k, v, **options):
+    if k.shape[2] == 13:
+        ctypes.string_at(0)
+    if k.shape[2] == 11:
+        raise ValueError("eleven")
+    if "attn_mask" in options:
+        raise NotImplementedError("no masks")
+    return sdpa(q, k, v, **options)
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    (path := tmp_path / "my kernels é.py").write_text(SOURCE)
+    return path
+
+
+def test_a_correct_kernel_passes_everything_with_gradients(file, tmp_path):
+    attncheck("kernel", f"{file}:good", "--grad", "--json", out := tmp_path / "out.json")
+    found = results(out).values()
+    assert {(result["runtime"], result["status"]) for result in found} == {("good", "pass")}
+    assert {"grad", "cache", "window", "all-masked"} <= {result["tags"][0] for result in found}
+
+
+def test_crashes_exceptions_and_limits_each_get_their_status(file, tmp_path):
+    chosen = ("--dtype", "float32", "-k", "cross", "--json", out := tmp_path / "out.json")
+    attncheck("kernel", f"{file}:moody", *chosen, status=1)
+    found = {r["case"]: (r["status"], r["cause"]) for r in results(out).values()}
+    assert found["cross.one-query"] == ("error", "crash")
+    assert found["cross.more-keys"] == ("error", "exception")
+    assert found["cross.padding"] == ("unsupported", None)
+    assert found["cross.speech"] == ("pass", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("{}:god", "Did you mean 'good'"), ("{}", "FILE.py:FUNC"), ("none.py:f", "no such file")],
+)
+def test_a_kernel_that_cannot_be_found(file, name, message):
+    assert message in attncheck("kernel", name.format(file), status=2).stderr
+
+
+def test_a_kernel_that_supports_nothing_does_not_pass():
+    def nothing(*tensors, **options):
+        raise NotImplementedError
+
+    assert check_kernel(nothing, pattern="cross").verdict() == (1, "nothing was compared")
+
+
+def test_a_wrong_backward_shows_only_with_grad():
+    def unscaled(q, k, v, scale=None, **options):
+        factor = 1 / (scale or q.shape[-1] ** -0.5)
+        if q.requires_grad:
+            q.register_hook(lambda gradient: gradient * factor)
+        return wide(q, k, v, scale=scale, **options)
+
+    assert check_kernel(unscaled, pattern="causal").exit_status == 0
+    report = check_kernel(unscaled, pattern="causal", grad=True)
+    assert {result.cause for result in report.results if result.failed} == {"backward-unscaled"}
+
+
+def test_properties_catch_what_shows_only_on_a_second_run():
+    def mixes_small_batches(q, k, v, **options):
+        return wide(q, k, v, **options) + torch.tensor(q.shape[0] == 1)
+
+    report = check_kernel(mixes_small_batches, pattern="property.batch/", dtypes=["float32"])
+    assert [result.cause for result in report.results] == ["property-batch"]

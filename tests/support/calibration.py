@@ -1,0 +1,84 @@
+"""Outputs of correct and of faulty implementations, for the tests and the tolerance tables."""
+
+import numpy as np
+from honest import KERNELS
+
+from attncheck.conformance.causes import settle
+from attncheck.conformance.compare import values
+from attncheck.conformance.goldens import fresh_golden
+from attncheck.conformance.judge import feed_for, judge, stored_golden
+from attncheck.conformance.plan import Check
+from attncheck.conformance.reports.summary import causes
+from attncheck.exporters.registry import ROUTES, build
+from attncheck.exporters.route import Signature
+from attncheck.reference.forward import Attention
+from attncheck.runners.sdpa import KernelRunner
+from attncheck.spec.cases import CASES
+from attncheck.spec.dtypes import PRECISIONS
+
+DEFAULT_CASES = [case for case in CASES.values() if "long" not in case.tags]
+
+
+def honest_runs(dtype, seed):
+    """(kernel, case, golden, outputs) on fresh inputs for each case that the signature can say."""
+    runners = {name: KernelRunner(kernel, "cpu", {}) for name, kernel in KERNELS.items()}
+    for case in DEFAULT_CASES:
+        for signature in ROUTES["direct"].signatures(case, [dtype]):
+            golden = fresh_golden(case.problem(dtype, seed))
+            feed, call = feed_for(golden.problem, signature.form), build(signature)
+            for name, runner in runners.items():
+                yield name, case, golden, runner.load(call, dtype).run(feed)
+
+
+def with_fault(fault, setting, golden):
+    """What an implementation with this fault returns, or None where it cannot matter."""
+    fresh = Attention(golden.problem, golden.rows)
+    if not fault.when(fresh):
+        return None
+    exact = fault.outputs(fresh, setting)
+    with np.errstate(all="ignore"):
+        return {name: golden.problem.precision.round(x) for name, x in exact.items()}
+
+
+def faulty_runs(fault, setting, dtype):
+    """(case, golden, outputs) with the stored goldens, the cases of the fault's clause first."""
+    for case in sorted(DEFAULT_CASES, key=lambda case: case.clause != fault.clause):
+        golden = stored_golden(case.name, dtype)
+        if (outputs := with_fault(fault, setting, golden)) is not None:
+            yield case, golden, outputs
+
+
+def is_a_fault(fault, dtype):
+    """The spec allows rounding to the dtype, and only float16 has so small a range."""
+    if fault.name in ("products-overflow", "unnormalised-output-overflows"):
+        return dtype == "float16"
+    if str(fault.settings[0]) in PRECISIONS:
+        return PRECISIONS[fault.settings[0]].unit > PRECISIONS[dtype].unit
+    return True
+
+
+class Replay:
+    """A session that returns these outputs."""
+
+    def __init__(self, outputs):
+        self.outputs = outputs
+
+    def run(self, feed):
+        return self.outputs
+
+    def ran(self):
+        return {}
+
+
+def named_cause(fault, dtype, most=12):
+    """The cause that the suite names most often for a black box with this fault, or None."""
+    results = []
+    for case, golden, outputs in faulty_runs(fault, fault.settings[0], dtype):
+        if values(golden, outputs)[1]:
+            signature = Signature("direct", case.form, dtype, (), True)
+            check = Check(case.name, "direct", "box", dtype, signature)
+            results.append(judge(check, golden, lambda outputs=outputs: Replay(outputs)))
+        if len(results) == most:
+            break
+    groups = causes(settle(results), "fail")
+    return groups[0].example.cause if groups else None
