@@ -33,6 +33,8 @@ class Entry:
     message: str = ""
     """Text that the failure's detail must contain, numbers aside."""
     max_ratio: float | None = None
+    ran: dict[str, str] = field(default_factory=dict)
+    """Facts that the result must record under `ran`, such as the kernel."""
     id: str = ""
     remedy: str = ""
     versions: str = ""
@@ -54,6 +56,8 @@ class Entry:
         if self.cause != result.cause and self.cause not in result.also_fits:
             return False
         if self.max_ratio is not None and (result.ratio or 0) > self.max_ratio:
+            return False
+        if not self.ran.items() <= result.ran.items():
             return False
         said = not self.message or gist(self.message) in gist(result.detail or "")
         return said and self.covers(result.id)

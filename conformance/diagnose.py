@@ -125,7 +125,7 @@ class Evidence:
         typical = float(np.median(over)) * self.problem.precision.operand_unit
         for narrow in ("float16", "bfloat16"):
             unit = PRECISIONS[narrow].unit
-            if unit > self.problem.precision.operand_unit and unit / 200 < typical < unit / 8:
+            if self.problem.dtype == "float32" and unit / 200 < typical < unit / 8:
                 return f"{text}; they are about the size of {narrow} rounding"
         return text
 

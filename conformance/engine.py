@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from ..exporters.registry import ROUTES
 from ..runners.base import Runner
 from .baseline import Baseline
 from .graphs import Export, Graphs
@@ -67,8 +68,13 @@ class Engine:
                     self.results[check.id] = not_exported(check, export)
 
         def work(worker: Worker, job: Job) -> None:
+            misshapen = False
             for result in self._survive(worker, job):
                 self.results[result.id] = result
+                misshapen |= result.cause == "wrong-shape"
+            # A runtime that has lost track of a shape may have written past a buffer.
+            if misshapen and ROUTES[job.first.route].is_onnx:
+                worker.restart()
             self.progress(job.first.runtime.partition("+")[0], len(self.results), total)
 
         self.pool.each(work, jobs)

@@ -50,6 +50,7 @@ class Gate:
     def __exit__(self, *_: object) -> None:
         self._pools.close()
         self.graphs.close()
+        default_cache().trim()
 
     def engine(self, runtime: Runtime) -> Engine:
         """One runtime's workers live at a time, which bounds memory and keeps GPU stacks apart."""

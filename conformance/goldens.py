@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from threadpoolctl import threadpool_limits
 
 from ..reference.bound import expected_and_bound
 from ..spec.case import Case
@@ -41,6 +42,8 @@ def fresh_golden(problem: Problem) -> Golden:
     return Golden(problem, np.arange(problem.sizes.queries), *expected_and_bound(problem))
 
 
+# The matrices are small: more BLAS threads only wait for each other, a hundred times over if busy.
+@threadpool_limits.wrap(1)
 def verify(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Everything that is wrong with the folder, a line each."""
     store, cases = GoldenStore(folder), list(cases)
@@ -55,6 +58,7 @@ def verify(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> li
     return [problem for problem in problems if problem]
 
 
+@threadpool_limits.wrap(1)
 def regenerate(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Bring the folder up to date, leaving alone what has not really changed. Says what did."""
     store, cases = GoldenStore(folder), list(cases)

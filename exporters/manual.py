@@ -24,6 +24,11 @@ def _as_multihead(form: Form, sizes: Sizes) -> Form | None:
     return form if form.mask_axes in ("", "B11S") else replace(form, mask_axes="BHLS")
 
 
+def _as_traced_multihead(form: Form, sizes: Sizes) -> Form | None:
+    # Its graphs hold the example's length, so at other lengths a mask would never be reached.
+    return form if form.block and not (form.mask or form.causal) else None
+
+
 def _by_hand(signature: Signature) -> bytes:
     from .modules import Layer, by_hand
     from .tracing import with_dynamo
@@ -48,5 +53,5 @@ def _multihead_torchscript(signature: Signature) -> bytes:
 ROUTES = (
     Route("manual", _as_written, _by_hand),
     Route("manual+mha", _as_multihead, _multihead),
-    Route("manual+mha-torchscript", _as_multihead, _multihead_torchscript),
+    Route("manual+mha-torchscript", _as_traced_multihead, _multihead_torchscript),
 )

@@ -25,6 +25,7 @@ _TENSORRT = "TensorrtExecutionProvider"
 _WEBGPU = "WebGpuExecutionProvider"
 _ONNX_BFLOAT16 = 16
 _ATTENTION_WORK = re.compile("Attention|MatMul|Gemm|Einsum|Softmax")
+_DECLARED = re.compile("Could not find an implementation|not implemented for")
 _TYPE_NAMES = {"float": "float32", "float16": "float16", "bfloat16": "bfloat16"}
 
 
@@ -57,7 +58,10 @@ class OrtRunner:
             settings.add_provider_for_devices([self.device], {})
         else:
             providers = [(self.provider, self._provider_options(dtype))]
-        return OrtSession(graph, settings, providers, self.provider, dtype)
+        session = OrtSession(graph, settings, providers, self.provider, dtype)
+        if self.provider == _WEBGPU:
+            session.facts["adapter"] = self.device.device.type.name
+        return session
 
     def _provider_options(self, dtype: str) -> dict[str, str]:
         if self.provider == _CUDA:
@@ -90,8 +94,7 @@ class OrtSession:
         try:
             self.session = ort.InferenceSession(graph, settings, providers, enable_fallback=0)
         except Exception as error:
-            no_kernel = "Could not find an implementation" in str(error)
-            raise (Unsupported if no_kernel else Refused)(_reason(error)) from error
+            raise _refusal(error) from error
         if self.session.get_providers()[0] != provider:
             raise Fallback(f"ONNX Runtime could not start {provider} and chose the CPU instead")
         ends = (*self.session.get_inputs(), *self.session.get_outputs())
@@ -106,7 +109,7 @@ class OrtSession:
             else:
                 arrays = self._run(feed)
         except Exception as error:
-            raise Refused(_reason(error)) from error
+            raise _refusal(error) from error
         if self.profiling:
             self._read_profile()
         if self.strays:
@@ -182,7 +185,8 @@ def _from_ort(value: Any) -> Array:
     return np.frombuffer(data, BFLOAT16).reshape(value.shape())
 
 
-def _reason(error: Exception) -> str:
-    """The message, less the error code and the C++ signature that come before it."""
+def _refusal(error: Exception) -> Refused | Unsupported:
+    """With the message, less the error code and the C++ signature that come before it."""
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
-    return re.sub(r"\S*/\w+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", text)
+    text = re.sub(r"\S*/\w+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", text)
+    return Unsupported(text) if _DECLARED.search(text) else Refused(text)

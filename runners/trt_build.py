@@ -1,6 +1,8 @@
 """Parse and build with TensorRT 10, 11 or RTX, whose Python modules share this much of an API."""
 
 import hashlib
+import re
+import zlib
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -13,6 +15,9 @@ Profile = tuple[tuple[str, Shape, Shape], ...]
 
 # Attention fuses only where these are known at build time, so each value gets its own engine.
 _PINNED_AXES = {"heads", "kv_heads", "head_size", "value_size", "half_size", "positions"}
+_MASK = "mask_"
+"""Starts the name of an axis that is either 1 or that of the scores with the rest of its name."""
+_NO_DRIVER = re.compile("CUDA error 35|cudaError 35|driver version is insufficient|catchCudaError")
 
 
 @dataclass(frozen=True)
@@ -63,9 +68,9 @@ class Builder:
             return self._build(graph, profile, tf32, target)
         key = f"engine {target} {tf32} {profile} {hashlib.sha256(graph).hexdigest()}"
         if stored := self.store.get(key):
-            return Engine(stored[1:], bool(stored[0]))
+            return Engine(zlib.decompress(stored[1:]), bool(stored[0]))
         engine = self._build(graph, profile, tf32, target)
-        self.store.put(key, bytes([engine.fused]) + engine.plan)
+        self.store.put(key, bytes([engine.fused]) + zlib.compress(engine.plan, 1))
         return engine
 
     def _build(self, graph: Graph, profile: Profile, tf32: bool, target: str) -> Engine:
@@ -91,7 +96,7 @@ class Builder:
     def _errors(self) -> str:
         """The reasons logged, without the missing-driver line that trails every failure."""
         errors = [text for severity, text in self.log if "ERROR" in severity.name]
-        reasons = [text for text in errors if "CUDA error 35" not in text] or errors
+        reasons = [text for text in errors if not _NO_DRIVER.search(text)] or errors
         return " ".join("; ".join(dict.fromkeys(reasons)).split())
 
 
@@ -107,7 +112,8 @@ def covering_profile(axes: dict[str, list[str | None]], shapes: dict[str, Shape]
     }
 
     def span(axis: str | None, size: int) -> tuple[int, int]:
-        if not axis or axis in _PINNED_AXES:
+        broadcast = size == 1 and axis and axis.startswith(_MASK)
+        if not axis or broadcast or axis.removeprefix(_MASK) in _PINNED_AXES:
             return size, size
         if "+" in axis:
             parts = [part.strip() for part in axis.split("+")]

@@ -70,11 +70,14 @@ def _half_dot(a: Attention, _: None) -> Array:
     return _running_sum(products * a.scale, _half(a))
 
 
-def _overflowing(a: Attention, guarded: bool) -> None:
+def _overflowing(a: Attention, guard: str) -> None:
+    """A guard may turn a row that overflowed downwards into zeros, or any row that is NaN."""
     products = a.q @ a.k.mT
     a.scores = np.where(abs(products) > 65_519, products * np.inf, products) * a.scale
-    if not guarded:
+    if not guard:
         a.peak = np.where(a.visible.any(axis=-1, keepdims=True), a.logits.max(-1, keepdims=True), 0)
+    elif guard == "nan":
+        a.weights = np.nan_to_num(a.weights)
 
 
 def _is_small(a: Attention) -> bool:
@@ -86,7 +89,7 @@ FAULTS = (
     Fault("products-overflow", "9.4",
           "QK^T overflows float16 before the scale is applied, though the scaled scores fit",
           "scale Q before the product, or keep the scores in float32", _overflowing,
-          lambda a: a.problem.dtype == "float16", (False, True)),
+          lambda a: a.problem.dtype == "float16", ("", "-inf", "nan")),
     Fault("unnormalised-output-overflows", "9.4",
           "the sum of weighted values overflows float16 before it is normalised",
           "accumulate the output in float32, or normalise the weights first",
@@ -98,7 +101,7 @@ FAULTS = (
     Fault("output-accumulated-in-half", "9.2", "the output is accumulated in half precision",
           "keep the accumulator in float32 and round once", assign(context=_half_accumulator),
           lambda a: a.sizes.total > 16 or a.problem.precision.storage == np.float32,
-          tuple((t, n) for n in (False, True) for t in (64, 16, 32, 128)),
+          tuple((t, n) for n in (False, True) for t in (64, 16, 32, 128, 4, 1)),
           rough=True),
     Fault("dot-in-half", "9.2", "QK^T is accumulated in half precision",
           "accumulate dot products in float32", assign(scores=_half_dot), _is_small, rough=True),

@@ -6,7 +6,7 @@ from ...spec.dtypes import Array
 from ..forward import Attention
 from .fault import TILES, Fault, assign, empty_rows, hides, keys, longer_than
 
-_LEAST_HIDDEN = ("all", "in reach", "unmasked", "once")
+_LEAST_HIDDEN = ("all", "in reach", "unmasked", "once", "valid")
 
 
 def _causal(a: Attention) -> bool:
@@ -28,6 +28,10 @@ def _under_diagonal(a: Attention, last: Array) -> Array:
     return reach
 
 
+def _valid(a: Attention) -> Array:
+    return keys(a) < a.inputs.get("valid_lengths", np.array(np.inf)).reshape(-1, 1, 1, 1)
+
+
 def _filled(a: Attention, setting: tuple[str, float]) -> Array:
     how, value = setting
     logits = a.capped + a.bias
@@ -41,7 +45,7 @@ def _surfacing(a: Attention, which: str) -> Array:
     """The keys that an empty row falls back on. Where two rules hide keys, their fills compete."""
     unmasked = a.mask > -np.inf
     least = {"all": True, "in reach": a.reach, "unmasked": unmasked, "once": a.reach | unmasked}
-    return np.asarray(empty_rows(a) & least[which])
+    return np.asarray(empty_rows(a) & (least | {"valid": _valid(a)})[which])
 
 
 def _as_length(a: Attention, _: None) -> Array:
@@ -77,7 +81,7 @@ def _window(a: Attention, left: int | None, right: int | None) -> Array:
     distance = keys(a) - a.positions
     low, high = -np.inf if left is None else -left, np.inf if right is None else right
     reach: Array = (distance >= low) & (distance <= (0 if a.form.causal else high))
-    return reach & (keys(a) < a.inputs.get("valid_lengths", np.array(np.inf)).reshape(-1, 1, 1, 1))
+    return reach & _valid(a)
 
 
 def _window_resized(a: Attention, by: int) -> Array:
@@ -129,6 +133,11 @@ FAULTS = (
           "add the cached length to each query's position",
           assign(positions=lambda a, _: a.rows.reshape(1, 1, -1, 1)),
           lambda a: a.form.cache and (a.form.causal or a.form.window)),
+    Fault("causal-of-first-query", "4.5",
+          "every query gets the first one's causal mask, which is built with the mask's one row",
+          "expand the mask over the queries before passing it",
+          assign(positions=lambda a, _: a.positions - a.rows[:, None]),
+          lambda a: a.form.causal and a.form.mask),
     Fault("causal-whole-tiles", "4.1",
           "queries see the future within their own tile: the diagonal tile is not masked",
           "apply the causal mask inside tiles that the diagonal crosses",

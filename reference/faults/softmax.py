@@ -33,7 +33,9 @@ def _scale_factor(a: Attention, got: Array) -> Iterator[float]:
 
 
 def _output_factor(a: Attention, got: Array) -> Iterator[float]:
-    yield float((got * a.out).sum() / ((a.out**2).sum() + 1e-300))
+    # A factor of zero would explain every row that is lost, whatever lost it.
+    if abs(factor := float((got * a.out).sum() / ((a.out**2).sum() + 1e-300))) > 1e-4:
+        yield factor
 
 
 def _added_to_total(a: Attention, got: Array) -> Iterator[float]:
@@ -118,9 +120,11 @@ FAULTS = (
           assign(scale=lambda a, least: max(least, 1 << (a.sizes.head_size - 1).bit_length())
                  ** -0.5),
           _default_scale, (1, 16, 32, 64)),
-    Fault("scale-root-nan", "1.3", "a negative scale gives NaN: its square root is taken",
+    Fault("scale-root-nan", "1.3",
+          "a negative scale gives NaN, or zeros behind a guard: its square root is taken",
           "multiply Q alone by the scale, or keep its sign apart from the root",
-          assign(scale=lambda a, _: math.nan), lambda a: (a.form.scale or 0) < 0),
+          assign(weights=lambda a, value: np.full_like(a.weights, value)),
+          lambda a: (a.form.scale or 0) < 0, (math.nan, 0.0)),
     Fault("bias-scaled", "3.2", "the bias is multiplied by the scale",
           "scale the scores first, then add the bias",
           assign(bias=lambda a, _: a.bias * a.scale), lambda a: a.form.mask.startswith("add")),

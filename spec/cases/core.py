@@ -54,6 +54,8 @@ CASES = (
          weights=True, causal=True),
     case("core.weights-masked", "8.1", "weights returned before the mask", scatter, weights=True,
          mask="bool BHLS"),
+    case("core.block-as-traced", "2.3", "a block that is wrong even at the size of its export",
+         block="self", batch=4, queries=6),
     case("core.block", "2.3", "a projection transposed, or a bias dropped", block="self",
          tags="static"),
     case("core.block-one-token", "2.3", "a length frozen at export", block="self", queries=1),

@@ -3,7 +3,7 @@
 from numpy import s_
 
 from ..case import case
-from ..designs import hide, level, offset_values, ramp, scores, tally, times
+from ..designs import hide, level, offset_values, ramp, scores, shift, tally, times
 
 _ONE = {"batch": 1, "heads": 1}
 _EDGES = (2, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 257, 384)
@@ -21,7 +21,7 @@ CASES = (
            scores(level(-12, (key, 0))), queries=2, keys=581, **_ONE)
       for name, key in _WINNERS.items()),
     case("length.rising", "9.3", "a rescaling that is skipped for small moves of the maximum",
-         scores(ramp(-6, 2)), offset_values, queries=2, keys=1000, **_ONE),
+         scores(ramp(-6, 2)), shift("v", 2, s_[:, :, :700]), queries=2, keys=1000, **_ONE),
     case("length.falling", "9.3", "a maximum taken from the current tile alone",
          scores(ramp(2, -6)), offset_values, queries=2, keys=1000, **_ONE),
     case("length.rising-steeply", "9.3", "a maximum taken from the first tile alone",

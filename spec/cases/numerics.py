@@ -26,7 +26,7 @@ CASES = (
     case("numerics.random-huge", "9.1", "overflow, as distinct from rounding of huge scores",
          times(90, "q", "k")),
     case("numerics.values-large", "9.4", "an unnormalised sum of values kept in float16",
-         times(0.1, "q"), times(100, "v"), shift("v", 2000), keys=64, **_LONG),
+         times(0.5, "q"), times(2000, "v"), shift("v", 8000), keys=64, **_LONG),
     case("numerics.values-small", "9.1", "small values flushed to zero", times(2**-10, "v")),
     case("numerics.queries-small", "9.1", "small queries flushed to zero", times(2**-7, "q"),
          times(2**7, "k")),
