@@ -1,0 +1,40 @@
+import pytest
+
+from attncheck.conformance.model import check, check_model
+from attncheck.conformance.model.subject import subject
+
+
+class Inline:
+    """A worker without its process, whose start takes longer than the check of a toy."""
+
+    def __init__(self, timeout):
+        pass
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        pass
+
+    def call(self, function, *arguments):
+        return function(*arguments)
+
+    stream = call
+    close = restart = __exit__
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.onnx"
+
+
+@pytest.fixture
+def judge(monkeypatch):
+    """`check_model` in this process. test_command.py runs it with real workers."""
+    monkeypatch.setattr(check, "Worker", Inline)
+
+    def run(file, runtimes=("ort-cpu",), **options):
+        subject.cache_clear()
+        return check_model(file, runtimes, **options)
+
+    return run
