@@ -33,7 +33,7 @@ class Entry:
     message: str = ""
     """Text that the failure's detail must contain, numbers aside."""
     max_ratio: float | None = None
-    ran: dict[str, str] = field(default_factory=dict)
+    ran: dict[str, str] = field(default_factory=dict, hash=False)
     """Facts that the result must record under `ran`, such as the kernel."""
     id: str = ""
     remedy: str = ""
