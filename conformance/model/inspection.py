@@ -17,6 +17,8 @@ from .subject import Subject
 Anatomies = dict[Site, Anatomy]
 _SAME_SCALE = 0.02
 """Wide enough for a scale whose root is stored in bfloat16."""
+_MODEST_FILL = -1e5
+"""Scores can outgrow a fill above this."""
 
 
 def inspect(model: Subject, signature: Signature, usual: Anatomies) -> Iterator[Finding]:
@@ -119,9 +121,17 @@ def _unmasked(model: Subject, signature: Signature, usual: Anatomies) -> Iterato
 
 
 def padding_cause(
-    model: Subject, signature: Signature, site: Site, anatomy: Anatomy, real: dict[Side, Array]
+    model: Subject,
+    signature: Signature,
+    site: Site,
+    anatomy: Anatomy,
+    real: dict[Side, Array],
+    leaking: bool = False,
 ) -> str | None:
-    """What is wrong with the way that a site hides the padding of these sides, if it shows."""
+    """What is wrong with the way that a site hides the padding of these sides, if it shows.
+
+    `leaking` says that padded content is known to get through this site.
+    """
     sides = [side for side in real if anatomy.keys in (None, real[side].shape[1])] or list(real)
     padders = {port.name for side in sides for port in signature.padders(side)}
     if anatomy.wrong_axis:
@@ -133,7 +143,8 @@ def padding_cause(
     shown, weak = real[sides[0]], not np.array_equal(anatomy.hidden, anatomy.marked)
     marked = _columns(anatomy.marked, shown)
     if marked is None or np.array_equal(marked, ~shown):
-        return "mask-too-weak" if weak else None
+        outgrown = leaking and marked is not None and (anatomy.fill or -math.inf) > _MODEST_FILL
+        return "mask-too-weak" if weak or outgrown else None
     if np.array_equal(marked, shown):
         return "mask-inverted"
     by_length = np.array_equal(marked, np.sort(~shown, axis=1))

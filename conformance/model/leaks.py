@@ -53,7 +53,7 @@ def find_leak(oracle: Oracle, trial: Trial, gap: Gap) -> Finding | None:
     if trial.kind == "future":
         return Finding(causal_cause(found[place]), where)
     real = {side: first.real[side] for side in sides}
-    cause = padding_cause(model, oracle.signature, place, found[place], real)
+    cause = padding_cause(model, oracle.signature, place, found[place], real, leaking=True)
     return Finding(cause or "mask-ineffective", where)
 
 

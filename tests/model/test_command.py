@@ -22,7 +22,9 @@ def contents(folder):
 def test_the_optimizer_breaks_left_padding_in_the_real_minilm(tmp_path):
     source = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     file, report = exports.ort_optimized(source, tmp_path / "fused.onnx"), tmp_path / "report.json"
-    done = attncheck("model", file, "--runtime", "ort-cpu", "--json", report, status=1, cwd=tmp_path)
+    done = attncheck(
+        "model", file, "--runtime", "ort-cpu", "--json", report, status=1, cwd=tmp_path
+    )
     failures = [result for result in results(report).values() if result["status"] == "fail"]
     assert {result["cause"] for result in failures} == {"mask-as-length"}
     assert all("site 1 of 6" in result["diagnosis"] for result in failures)

@@ -18,7 +18,7 @@ SECOND = "site 2 of 3"
         ("first-row-mask", "batch-mixing", "layers.1"),
         ("over-queries", "softmax-axis", SECOND),
         ("infinite", "empty-row-nan", SECOND),
-        ("batch-mean", "batch-mixing", "layers.1/ReduceMean"),
+        ("batch-mean", "batch-mixing", SECOND),
         ("conv", "padding-leak", "layers.1/conv"),
         ("frozen", "frozen-axis", "layers.1/Reshape"),
     ],
@@ -73,13 +73,17 @@ def test_an_overflow_is_found_though_the_cpu_computes_in_float32(judge, path):
     assert "half-emulated" in {result.runtime for result in report.results if result.failed}
 
 
+def test_a_finite_fill_is_too_weak_for_scores_that_outgrow_it(judge, path):
+    assert_fails(judge(toys.encoder(path, fault="all:huge-scores")), "mask-too-weak")
+
+
 def test_in_one_branch_of_a_merged_decoder(judge, path):
     assert_fails(judge(toys.merged(path, fault="no-offset")), "cache-position")
 
 
 def test_each_style_of_padding_has_its_own_verdict(judge, path):
     report = judge(toys.encoder(path, fault="length"))
-    assert scenarios(report, "fail") == {"left padding", "holed padding"}
+    assert scenarios(report, "fail") == {"left padding", "holed padding", "long sequence"}
     assert judge(path, padding=["right"]).exit_status == 0
 
 

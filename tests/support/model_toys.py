@@ -63,6 +63,9 @@ class Layer(nn.Module):
         fill = {"weak": -3.0, "infinite": -math.inf}.get(fault, -1e4)
         values = v + 0.1 * v.mean(0, keepdim=True) if fault == "batch-mean" else v
         if fault == "overflow":
+            scores = (q * 600) @ (k * 600).transpose(-1, -2) / 600 / 600 / math.sqrt(SIZE)
+            y = scores.masked_fill(~shown, fill).softmax(-1) @ values
+        elif fault == "huge-scores":
             y = attend(q * 600, k * 600, values, shown)
         else:
             y = attend(q, k, values, shown, self.spelling, fill)
