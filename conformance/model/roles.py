@@ -275,6 +275,8 @@ def _helper_axes(port: Port, ports: list[Port], hides_memory: bool) -> Port:
             own = lengths[side] if side == "memory" and rows == dims[last] else lengths.get("main")
             if (last > 1 and rows != 1) or (rows == own and rows not in batches):
                 axes[last - 1] = "memory" if side == "memory" and rows == dims[last] else "query"
+    elif side in lengths and f"[{lengths[side]}]" in axes and port.role in ("", "zeros", "ones"):
+        axes[axes.index(f"[{lengths[side]}]")] = tokens
     first = int(port.role == "positions" and len(dims) == 3)
     unclaimed = axes[first] not in ("query", "keys", "memory")
     if batches and unclaimed and (dims[first] in batches or not isinstance(dims[first], int)):
