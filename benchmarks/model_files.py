@@ -26,13 +26,17 @@ MODELS = {
 NORM_OPERATORS = ("Pow", "ReduceMean", "Add", "Sqrt", "Reciprocal", "Div", "Mul")
 
 
-def export(name, path, dtype="float32", **options):
-    repository, loader, write = MODELS[name]
+def load(name):
+    repository, loader, _ = MODELS[name]
     # T5 with SDPA does not export through dynamo.
     attention = "eager" if name == "t5-small" else "sdpa"
-    model = getattr(transformers, loader).from_pretrained(
+    return getattr(transformers, loader).from_pretrained(
         repository, dtype=torch.float32, attn_implementation=attention
     )
+
+
+def export(name, path, dtype="float32", **options):
+    model, write = load(name), MODELS[name][2]
     write(model.half() if dtype == "float16" else model, path, **options)
 
 

@@ -35,15 +35,15 @@ class Cached(Named):
         return out[0], *(t for layer in cache.layers for t in (layer.keys, layer.values))
 
 
-def export(module, inputs, outputs, path, opset=20, dynamo=True):
+def export(module, inputs, outputs, path, opset=20, dynamo=True, **options):
     """`inputs` maps each name to its example and dynamic axes; `outputs`, to its dynamic axes."""
     examples = tuple(example for example, _ in inputs.values())
     axes = {name: dynamic for name, (_, dynamic) in inputs.items()}
     if dynamo:
         varying = tuple(axes.values())
-        options = {"dynamic_shapes": (varying,) if isinstance(module, Named) else varying}
+        options["dynamic_shapes"] = (varying,) if isinstance(module, Named) else varying
     else:
-        options = {"dynamic_axes": axes | outputs}
+        options["dynamic_axes"] = axes | outputs
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(
