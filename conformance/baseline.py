@@ -208,9 +208,12 @@ def gist(message: str) -> str:
 def _shipped() -> tuple[Entry, ...]:
     # Not validated here, which would slow every run; a test does it.
     tables: list[dict[str, Any]] = read(SHIPPED)["known"]
+    about: dict[str, dict[str, str]] = {}
     for table in tables:
         table |= {key: tuple(value) for key, value in table.items() if isinstance(value, list)}
-    return tuple(Entry(**table) for table in tables)
+        if "reason" in table:
+            about[table["id"]] = {key: table[key] for key in ("reason", "remedy", "versions")}
+    return tuple(Entry(**table | about[table["id"]]) for table in tables)
 
 
 def load_team_file(path: Path) -> TeamFile:

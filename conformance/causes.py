@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from ..reference.faults import FAULTS
+from ..spec.cases import CASES
 from .results import Result
 
 
@@ -32,7 +33,10 @@ def settle(results: list[Result]) -> list[Result]:
         while fits:
             votes = Counter(name for names in fits.values() for name in names)
             # A fault with a fitted setting also mimics more particular ones, so it needs a lead.
-            best = max(votes, key=lambda n: (votes[n] * (0.9 if FAULTS[n].fit else 1), -rank[n]))
+            lead = {name: count * (0.9 if FAULTS[name].fit else 1) for name, count in votes.items()}
+            # Between equals, the fault that the failing cases were designed to catch.
+            aimed = Counter(CASES[results[i].case].clause for i in fits if results[i].case in CASES)
+            best = max(lead, key=lambda n: (lead[n], aimed[FAULTS[n].clause], -rank[n]))
             for index in [i for i, names in fits.items() if best in names]:
                 others = [name for name in fits.pop(index) if name != best]
                 settled[index] = named(results[index], [best, *others])

@@ -1,8 +1,11 @@
+from dataclasses import asdict
+
 import plugged
 import pytest
 from running import attncheck, results
 
-from attncheck.conformance.baseline import SHIPPED, every_id, load_baseline, load_team_file
+from attncheck.conformance.baseline import TeamFile, every_id, load_baseline, load_team_file
+from attncheck.conformance.documents import validated
 from attncheck.conformance.errors import UsageError
 from attncheck.runners.registry import runtimes
 
@@ -76,8 +79,8 @@ def test_a_malformed_baseline_names_the_file_and_the_place(tmp_path, text, messa
 
 
 def test_each_shipped_entry_is_valid_explained_and_matches_checks():
-    entries = load_team_file(SHIPPED).known
-    assert entries == load_baseline().shipped
+    entries = load_baseline().shipped
+    assert validated(TeamFile, {"known": list(map(asdict, entries))}, "").known == entries
     ids = [found for name in runtimes() for found in every_id(name, ("*",))]
     for entry in entries:
         assert entry.id

@@ -1,0 +1,24 @@
+"""PyTorch's own tools: export each check's module, then verify it. Prints the median seconds."""
+
+import random
+import statistics
+import time
+
+import torch
+from torch.onnx.verification import verify_onnx_program
+
+from attncheck.conformance.judge import feed_for, stored_golden
+from attncheck.conformance.plan import Selection, plan
+from attncheck.exporters.modules import Layer, sdpa
+from attncheck.runners.registry import runtimes
+from attncheck.runners.sdpa import to_torch
+
+checks = plan(Selection(routes=["dynamo"], dtypes=["float32"]), runtimes()["ort-cpu"])
+seconds = []
+for check in random.Random(0).sample(checks, 25):
+    feed = feed_for(stored_golden(check.case, check.dtype).problem, check.signature.form)
+    module, inputs = Layer(check.signature, sdpa).eval(), tuple(map(to_torch, feed.values()))
+    start = time.perf_counter()
+    verify_onnx_program(torch.onnx.export(module, inputs, dynamo=True, verbose=False))
+    seconds.append(time.perf_counter() - start)
+print(statistics.median(seconds))
