@@ -208,7 +208,7 @@ def gist(message: str) -> str:
 def _shipped() -> tuple[Entry, ...]:
     # Not validated here, which would slow every run; a test does it.
     tables: list[dict[str, Any]] = read(SHIPPED)["known"]
-    about: dict[str, dict[str, str]] = {}
+    about: dict[str, dict[str, Any]] = {}
     for table in tables:
         table |= {key: tuple(value) for key, value in table.items() if isinstance(value, list)}
         if "reason" in table:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ..reference.bound import expected_and_bound
 from ..spec.case import Case
@@ -35,6 +35,7 @@ _STORED_INPUT_ELEMENTS = 6000
 # Another BLAS moves the last bit of a float64 result, and so at times the last stored bit.
 _SAME_VALUE, _SAME_BOUND = 2.0**-22, 2.0**-5
 _PLAIN = asdict(Form())
+_BLAS = ThreadpoolController()
 
 
 def fresh_golden(problem: Problem) -> Golden:
@@ -42,8 +43,6 @@ def fresh_golden(problem: Problem) -> Golden:
     return Golden(problem, np.arange(problem.sizes.queries), *expected_and_bound(problem))
 
 
-# The matrices are small: more BLAS threads only wait for each other, a hundred times over if busy.
-@threadpool_limits.wrap(1)
 def verify(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Everything that is wrong with the folder, a line each."""
     store, cases = GoldenStore(folder), list(cases)
@@ -58,7 +57,6 @@ def verify(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> li
     return [problem for problem in problems if problem]
 
 
-@threadpool_limits.wrap(1)
 def regenerate(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Bring the folder up to date, leaving alone what has not really changed. Says what did."""
     store, cases = GoldenStore(folder), list(cases)
@@ -111,7 +109,9 @@ def _compute(case: Case) -> tuple[Tensors, dict[str, Any]]:
     checksums = {}
     for dtype in PRECISIONS:
         problem = case.problem(dtype)
-        expected, bound = expected_and_bound(problem, case.rows)
+        # The matrices are small: more BLAS threads only wait for each other, for long if busy.
+        with _BLAS.limit(limits=1):
+            expected, bound = expected_and_bound(problem, case.rows)
         tensors |= {f"{dtype}/bound/{name}": _round_up(x) for name, x in bound.items()}
         if dtype != storage_name(dtype):
             continue

@@ -44,11 +44,12 @@ class TrtSession:
         self.facts = {"provider": runner.builder.trt.__name__, "tf32": "on" if tf32 else "off"}
 
     def run(self, feed: Tensors) -> Tensors:
-        profile = covering_profile(self.axes, {name: feed[name].shape for name in self.axes})
-        if profile not in self.engines:
-            build = self.runner.builder.build
-            self.engines[profile] = build(self.graph, profile, self.tf32, self.runner.device)
-        engine = self.engines[profile]
+        shapes = {name: feed[name].shape for name in self.axes}
+        try:
+            engine = self._engine(profile := covering_profile(self.axes, shapes))
+        except Refused:
+            # The graph may tie sizes together in ways that its axes' names do not tell.
+            engine = self._engine(profile := tuple((n, s, s) for n, s in shapes.items()))
         self.facts["kernel"] = "fused attention" if engine.fused else "unfused"
         if self.runner.build_only:
             raise Unavailable("the engine was built, not executed")
@@ -64,6 +65,12 @@ class TrtSession:
 
     def ran(self) -> dict[str, str]:
         return dict(self.facts)
+
+    def _engine(self, profile: Profile) -> Engine:
+        if profile not in self.engines:
+            build = self.runner.builder.build
+            self.engines[profile] = build(self.graph, profile, self.tf32, self.runner.device)
+        return self.engines[profile]
 
     def _execute(self, executor: Any, feed: Tensors) -> Tensors:
         # Raw bytes in and out, because Polygraphy takes no bfloat16 NumPy arrays.

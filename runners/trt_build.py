@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from .base import Graph, Refused, Store, Unavailable
+from .base import Graph, Refused, Store, Unavailable, Unsupported
 
 Shape = tuple[int, ...]
 Profile = tuple[tuple[str, Shape, Shape], ...]
@@ -18,6 +18,11 @@ _PINNED_AXES = {"heads", "kv_heads", "head_size", "value_size", "half_size", "po
 _MASK = "mask_"
 """Starts the name of an axis that is either 1 or that of the scores with the rest of its name."""
 _NO_DRIVER = re.compile("CUDA error 35|cudaError 35|driver version is insufficient|catchCudaError")
+# The limits that TensorRT documents for its attention layer and for the Attention operator.
+_DECLARED = re.compile(
+    "TensorRT only supports|not supported in TensorRT|mask cannot be used together"
+    "|Key and Value must have the same shape at dimension 3"
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class Builder:
         )
         if not parsed:
             reasons = [parser.get_error(i).desc() for i in range(parser.num_errors)]
-            raise Refused(f"parser: {'; '.join(dict.fromkeys(reasons)) or self._errors()}")
+            raise _refusal("parser", _joined(reasons) or self._errors())
         for layer in map(network.get_layer, range(network.num_layers)):
             if layer.type.name == "ATTENTION_INPUT":
                 # Otherwise the build fails wherever no fused kernel fits, as in float32.
@@ -89,15 +94,23 @@ class Builder:
         config.set_timing_cache(timings, ignore_mismatch=False)
         plan = self.builder.build_serialized_network(network, config)
         if plan is None:
-            raise Refused(f"builder: {self._errors()}")
+            raise _refusal("builder", self._errors())
         self.store.put(f"timings {target}", bytes(timings.serialize()))
         return Engine(bytes(plan), any("_mha" in message for _, message in self.log))
 
     def _errors(self) -> str:
-        """The reasons logged, without the missing-driver line that trails every failure."""
-        errors = [text for severity, text in self.log if "ERROR" in severity.name]
-        reasons = [text for text in errors if not _NO_DRIVER.search(text)] or errors
-        return " ".join("; ".join(dict.fromkeys(reasons)).split())
+        return _joined([text for severity, text in self.log if "ERROR" in severity.name])
+
+
+def _joined(messages: list[str]) -> str:
+    """The reasons, without the missing-driver line that trails every failure."""
+    lines = [line for message in messages for line in message.splitlines()]
+    reasons = [line for line in lines if not _NO_DRIVER.search(line)] or lines
+    return " ".join("; ".join(dict.fromkeys(reasons)).split())
+
+
+def _refusal(stage: str, reason: str) -> Refused | Unsupported:
+    return (Unsupported if _DECLARED.search(reason) else Refused)(f"{stage}: {reason}")
 
 
 def covering_profile(axes: dict[str, list[str | None]], shapes: dict[str, Shape]) -> Profile:

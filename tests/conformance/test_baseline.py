@@ -48,7 +48,8 @@ def test_a_stale_entry_is_reported_and_fails_only_under_strict(gate):
 
 def test_updating_keeps_comments_reasons_and_line_ends(gate, tmp_path):
     path = tmp_path / "team.toml"
-    mine = '# Ask the GPU team.\n[[known]]\ncause = "crash"\nreason = "mine" # keep\nruntimes = ["ort-cuda"]\n'
+    mine = '# Ask the GPU team.\n[[known]]\ncause = "crash"\nreason = "mine" # keep\n'
+    mine += 'runtimes = ["ort-cuda"]\n'
     text = path.read_text().replace("[compared", f"{mine}\n[compared", 1)
     path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     gate("1.5", "--accept", "second", status=0, at=11)

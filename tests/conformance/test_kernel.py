@@ -9,9 +9,9 @@ SOURCE = """
 import ctypes
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-def good(query, key, value, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None, enable_gqa=False):
+def good(query, key, value, **options):
     print("chatter")
-    return sdpa(query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa)
+    return sdpa(query, key, value, **options)
 
 def moody(q, k, v, **options):
     if k.shape[2] == 13:

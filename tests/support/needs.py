@@ -1,4 +1,4 @@
-"""What a developer's machine may lack. `.ci/run` installs it all, and sets CI so that none skips."""
+"""What a developer's machine may lack. `.ci/run` installs it, and sets CI so that none skips."""
 
 import os
 import shutil
