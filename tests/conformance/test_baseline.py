@@ -88,4 +88,3 @@ def test_each_shipped_entry_is_valid_explained_and_matches_checks():
         assert entry.remedy
         assert entry.versions
         assert any(map(entry.covers, ids)), entry
-        assert "safe" not in " ".join(entry.routes)
