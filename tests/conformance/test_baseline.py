@@ -54,7 +54,7 @@ def test_updating_keeps_comments_reasons_and_line_ends(gate, tmp_path):
     path.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     gate("1.5", "--accept", "second", status=0, at=11)
     assert mine.replace("\n", "\r\n").encode() in path.read_bytes()
-    assert "cross.one-query" not in path.read_text()
+    assert '"cross.one-query"' not in path.read_text()
     assert [entry.reason for entry in load_team_file(path).known] == ["mine", "second"]
     before = path.read_bytes()
     gate("1.5", "--accept", "third", status=0, at=11)

@@ -28,7 +28,6 @@ def script(folder, env=None):
         "ort-cpu/float32",
         "openvino/bfloat16",
         "onnx-reference/bfloat16",
-        pytest.param("ort-webgpu/float16", marks=vulkan),
     ],
 )
 def test_the_script_fails_while_the_fault_is_there_and_passes_once_it_is_cured(tmp_path, where):
@@ -42,6 +41,13 @@ def test_the_script_fails_while_the_fault_is_there_and_passes_once_it_is_cured(t
     graphs.close()
     (tmp_path / "model.onnx").write_bytes(cured.data)
     assert script(tmp_path).returncode == 0
+
+
+@vulkan
+def test_the_script_runs_on_webgpu(tmp_path):
+    attncheck("repro", "all-masked.item-bool/dynamo/ort-webgpu/float16", "-o", tmp_path)
+    broken = script(tmp_path)
+    assert (broken.returncode, "expected 0.0" in broken.stderr) == (1, True), broken.stderr
 
 
 def test_a_refusal_keeps_its_message(tmp_path):

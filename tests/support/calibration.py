@@ -70,7 +70,7 @@ class Replay:
         return {}
 
 
-def named_cause(fault, dtype, most=12):
+def named_cause(fault, dtype, most=25):
     """The cause that the suite names most often for a black box with this fault, or None."""
     results = []
     for case, golden, outputs in faulty_runs(fault, fault.settings[0], dtype):

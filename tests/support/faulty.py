@@ -44,7 +44,7 @@ def tutorial(q, k, v, **options):
     return ((q.float() @ k.float().mT * scale + bias).softmax(-1) @ v.float()).to(q.dtype)
 
 
-@has("empty-rows-mean")
+@has("empty-rows-mean", "finite-fill")
 def minus_a_billion(q, k, v, **options):
     k, v, bias, scale = prepare(q, k, v, **options)
     logits = (q.float() @ k.float().mT * scale + bias).masked_fill(bias == -math.inf, -1e9)
