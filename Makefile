@@ -3,7 +3,7 @@ BIN = .venv/bin
 GPU = .venv-gpu/bin
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: run test lint bench gpu
+.PHONY: run test lint bench findings gpu
 
 run: .venv/.cpu
 	$(BIN)/attncheck run --runtime ort-cpu
@@ -20,6 +20,12 @@ lint: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/peers.py
+
+# Building without executing ends with exit status 3.
+findings: .venv/.dev
+	$(BIN)/attncheck run --json .venv/executed.json
+	-$(BIN)/attncheck run --runtime tensorrt-rtx --build-only --json .venv/built.json
+	$(BIN)/python benchmarks/findings.py .venv/executed.json .venv/built.json > docs/findings.md
 
 # TensorRT times its kernels for seconds an engine, so it gets only the graphs with static shapes.
 # A part that overruns is interrupted, and the report then says so and fails.

@@ -1,6 +1,7 @@
 """Deviations that are already known: the list that ships with attncheck, and a team's own."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
@@ -147,18 +148,23 @@ class Baseline:
                 why = f"{what} no longer fails in that way" if scope else "it matches no check"
                 yield entry, idle, f"{entry}: {why}"
 
-    def unseen(self, results: list[Result]) -> list[Entry]:
-        """Shipped entries whose checks, in a run of everything, all passed."""
+    def unseen(self, results: list[Result]) -> list[str]:
+        """The ids of shipped entries whose checks, in a run of everything, all passed."""
         used = {
             r.diagnosis.partition(":")[0] for r in results if r.status == "known" and r.diagnosis
         }
-        unused = [entry for entry in self.shipped if entry.id not in used]
-        return [e for e in unused if {r.status for r in _covered(self, e, results)} == {"pass"}]
-
-
-def _covered(baseline: Baseline, entry: Entry, results: list[Result]) -> Iterator[Result]:
-    if any(matcher(entry.runtimes)(name) for name in {result.runtime for result in results}):
-        yield from (r for r in results if r.compared and entry.covers(r.id))
+        by_graph: dict[str, list[Result]] = defaultdict(list)
+        for result in results:
+            by_graph[result.id.partition("/")[2]].append(result)
+        statuses: dict[str, set[str]] = defaultdict(set)
+        for graph, members in by_graph.items():
+            for entry in _entries_for(self, *graph.split("/")):
+                if entry.id and entry.id not in used:
+                    covers = matcher(entry.cases)
+                    statuses[entry.id] |= {
+                        r.status for r in members if r.compared and covers(r.case)
+                    }
+        return [name for name, seen in statuses.items() if seen == {"pass"}]
 
 
 @cache

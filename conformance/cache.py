@@ -31,11 +31,12 @@ class Cache:
         with suppress(OSError):
             write_atomically(self._path(key), hashlib.sha256(data).digest() + data)
 
-    def entries(self) -> list[tuple[Path, os.stat_result]]:
+    def entries(self) -> list[tuple[str, os.stat_result]]:
         found = []
-        for path in self.folder.glob("*.attncheck"):
-            with suppress(OSError):
-                found.append((path, path.stat()))
+        with suppress(OSError), os.scandir(self.folder) as files:
+            for file in files:
+                with suppress(OSError):
+                    found += [(file.path, file.stat())] if file.name.endswith(".attncheck") else []
         return found
 
     def trim(self, limit: int = LIMIT_BYTES) -> None:
@@ -45,7 +46,7 @@ class Cache:
             size += status.st_size
             if size > limit:
                 with suppress(OSError):
-                    path.unlink()
+                    Path(path).unlink()
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{hashlib.sha256(key.encode()).hexdigest()[:40]}.attncheck"

@@ -160,9 +160,9 @@ def run(
             require_checks(selection, list(environment["runtimes"]))
     results = [gate.verdict(check) for check in checks if check.id in gate.results]
     environment["stale_entries"] = [line for _, _, line in known.stale(results)]
-    if selection == Selection(None, runtimes, (), (), long) and not environment.get("interrupted"):
-        unseen = dict.fromkeys(entry.id for entry in known.unseen(results))
-        environment["remarks"] = [f"Known deviation {name} did not occur here." for name in unseen]
+    whole = selection == Selection(None, runtimes, (), (), long) and len(results) == len(checks)
+    if whole and (unseen := ", ".join(known.unseen(results))):
+        environment["remarks"] = [f"Known deviations that did not occur here: {unseen}."]
     return Report(environment, settle(results))
 
 

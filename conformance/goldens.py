@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from ..reference.bound import expected_and_bound
 from ..spec.case import Case
 from ..spec.cases import CASES
-from ..spec.dtypes import BFLOAT16, PRECISIONS, Array, Tensors, storage_name
+from ..spec.dtypes import PRECISIONS, Array, Tensors, numpy_type, storage_name
 from ..spec.problem import Form, Problem
 from ..spec.store import (
     FORMAT,
@@ -136,7 +136,7 @@ def _compute(case: Case) -> tuple[Tensors, dict[str, Any]]:
 def _round_up(bound: Array) -> Array:
     """To bfloat16, which has the range that a bound needs and all the digits that it deserves."""
     bits = bound.astype(np.float32).view(np.uint32)
-    return np.asarray((bits + 65535 >> 16).astype(np.uint16).view(BFLOAT16))
+    return np.asarray((bits + 65535 >> 16).astype(np.uint16).view(numpy_type("bfloat16")))
 
 
 def _difference(store: GoldenStore, case: Case, tensors: Tensors, entry: dict[str, Any]) -> str:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import onnxruntime as ort
 
-from ..spec.dtypes import BFLOAT16, Array, Tensors
+from ..spec.dtypes import Array, Tensors, numpy_type
 from .base import Fallback, Graph, Options, Refused, Unavailable, Unsupported
 
 _CPU = "CPUExecutionProvider"
@@ -173,7 +173,7 @@ def _noting_cuda_kernel(facts: dict[str, str]) -> Iterator[None]:
 
 
 def _to_ort(array: Array) -> Any:
-    if array.dtype != BFLOAT16:
+    if array.dtype.name != "bfloat16":
         return ort.OrtValue.ortvalue_from_numpy(array)
     return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(array.view(np.uint16), _ONNX_BFLOAT16)
 
@@ -182,7 +182,7 @@ def _from_ort(value: Any) -> Array:
     if value.element_type() != _ONNX_BFLOAT16:
         return np.array(value.numpy())
     data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return np.frombuffer(data, BFLOAT16).reshape(value.shape())
+    return np.frombuffer(data, numpy_type("bfloat16")).reshape(value.shape())
 
 
 def _refusal(error: Exception) -> Refused | Unsupported:

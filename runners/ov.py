@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import openvino as ov
 
-from ..spec.dtypes import BFLOAT16, Array, Tensors
+from ..spec.dtypes import Array, Tensors, numpy_type
 from .base import Graph, Options, Refused
 
 
@@ -62,7 +62,7 @@ def _name(port: Any, feed: Tensors) -> str:
 
 
 def _to_openvino(array: Array) -> Any:
-    if array.dtype != BFLOAT16:
+    if array.dtype.name != "bfloat16":
         return ov.Tensor(array.copy())
     tensor = ov.Tensor(ov.Type.bf16, array.shape)
     tensor.data.view(np.uint16)[...] = array.view(np.uint16)
@@ -71,7 +71,7 @@ def _to_openvino(array: Array) -> Any:
 
 def _from_openvino(tensor: Any) -> Array:
     array = np.array(tensor.data)
-    return array.view(BFLOAT16) if tensor.element_type == ov.Type.bf16 else array
+    return array.view(numpy_type("bfloat16")) if tensor.element_type == ov.Type.bf16 else array
 
 
 def _reason(error: Exception) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..spec.dtypes import BFLOAT16, Array, Tensors
+from ..spec.dtypes import Array, Tensors, numpy_type
 from .base import Graph, InputsChanged, Options, Refused, Unavailable, Unsupported
 
 Kernel = Callable[..., Any]
@@ -114,7 +114,7 @@ class KernelSession:
 
 def to_torch(array: Array) -> torch.Tensor:
     """A copy, bit for bit."""
-    if array.dtype == BFLOAT16:
+    if array.dtype.name == "bfloat16":
         return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16)
     return torch.from_numpy(array.copy())
 
@@ -122,5 +122,5 @@ def to_torch(array: Array) -> torch.Tensor:
 def to_numpy(tensor: torch.Tensor) -> Array:
     tensor = tensor.detach().cpu()
     if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.view(torch.int16).numpy().view(BFLOAT16).copy())
+        return np.asarray(tensor.view(torch.int16).numpy().view(numpy_type("bfloat16")).copy())
     return tensor.numpy().copy()

@@ -10,7 +10,7 @@ from polygraphy.backend.trt import TrtRunner as Executor
 from polygraphy.backend.trt import engine_from_bytes
 from polygraphy.common import FormattedArray
 
-from ..spec.dtypes import BFLOAT16, Tensors
+from ..spec.dtypes import Tensors, numpy_type
 from .base import Graph, Options, Refused, Unavailable
 from .trt_build import Builder, Engine, Profile, covering_profile
 
@@ -81,7 +81,11 @@ class TrtSession:
         outputs = {}
         for name, out in executor.infer(raw, check_inputs=False, return_raw_buffers=True).items():
             kind = executor.engine.get_tensor_dtype(name)
-            dtype = BFLOAT16 if kind.name == "BF16" else self.runner.builder.trt.nptype(kind)
+            dtype = (
+                numpy_type("bfloat16")
+                if kind.name == "BF16"
+                else self.runner.builder.trt.nptype(kind)
+            )
             # Polygraphy reuses its buffers, so the outputs are copied.
             outputs[name] = out.array.view(dtype).reshape(tuple(out.shape)).copy()
         return outputs

@@ -1,25 +1,34 @@
 """The precisions under test (SPEC.md, section 9)."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Tensors = dict[str, Array]
 
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 # Four times float32's own roundoff: its exp and division are rarely rounded correctly, and
 # matrix hardware truncates where IEEE arithmetic would round.
 FLOAT32_UNIT = 2.0**-22
 
 
+@cache
+def numpy_type(name: str) -> np.dtype[Any]:
+    """ml_dtypes takes half a second to import, so only a type that NumPy lacks brings it in."""
+    if hasattr(np, name):
+        return np.dtype(name)
+    import ml_dtypes
+
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
+
+
 @dataclass(frozen=True)
 class Precision:
     name: str
-    storage: np.dtype[Any]
     unit: float
     """The relative error allowed when an intermediate is stored."""
     operand_unit: float
@@ -27,23 +36,31 @@ class Precision:
     tiny: float
     """The absolute error allowed near zero."""
 
+    @property
+    def storage(self) -> np.dtype[Any]:
+        return numpy_type(storage_name(self.name))
+
     def round(self, values: Array) -> Array:
         """The values in the storage type. Going through float32 gives the same bits everywhere."""
         return values.astype(np.float32).astype(self.storage)
 
     @property
     def lowest(self) -> float:
-        return float(ml_dtypes.finfo(self.storage).min)
+        return (
+            -(2 - 2.0**-7) * 2.0**127
+            if self.name == "bfloat16"
+            else float(np.finfo(self.storage).min)
+        )
 
 
 PRECISIONS = {
     precision.name: precision
     for precision in (
-        Precision("float32", np.dtype(np.float32), FLOAT32_UNIT, FLOAT32_UNIT, 2.0**-120),
-        Precision("float16", np.dtype(np.float16), 2.0**-11, 2.0**-11, 2.0**-25),
-        Precision("bfloat16", BFLOAT16, 2.0**-8, 2.0**-8, 2.0**-120),
+        Precision("float32", FLOAT32_UNIT, FLOAT32_UNIT, 2.0**-120),
+        Precision("float16", 2.0**-11, 2.0**-11, 2.0**-25),
+        Precision("bfloat16", 2.0**-8, 2.0**-8, 2.0**-120),
         # Hardware may truncate to TF32's 11 bits instead of rounding, which doubles the error.
-        Precision("tf32", np.dtype(np.float32), FLOAT32_UNIT, 2.0**-10, 2.0**-120),
+        Precision("tf32", FLOAT32_UNIT, 2.0**-10, 2.0**-120),
     )
 }
 DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
@@ -52,3 +69,9 @@ DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
 def storage_name(dtype: str) -> str:
     """tf32 shares its inputs and expected values with float32."""
     return "float32" if dtype == "tf32" else dtype
+
+
+def __getattr__(name: str) -> Any:
+    if name == "BFLOAT16":
+        return numpy_type("bfloat16")
+    raise AttributeError(name)

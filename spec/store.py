@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -11,14 +12,14 @@ import numpy as np
 import safetensors
 
 from .case import Case
-from .dtypes import BFLOAT16, Array, Tensors, storage_name
+from .dtypes import Array, Tensors, numpy_type, storage_name
 from .problem import Problem
 
 FORMAT = 1
 SPEC_VERSION = "1.0"
 SHIPPED = Path(__file__).parent / "goldens"
 MANIFEST = "manifest.json"
-_TYPES: dict[str, Any] = {"F32": "<f4", "F16": "<f2", "BF16": BFLOAT16, "BOOL": "?", "I64": "<i8"}
+_TYPES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool", "I64": "int64"}
 
 
 class GoldenError(Exception):
@@ -58,16 +59,25 @@ def checksum(tensors: Tensors) -> str:
 
 def read_tensors(data: bytes) -> Tensors:
     """A safetensors file's contents. Its own NumPy loader does not know bfloat16."""
-    return {
-        name: np.frombuffer(bytes(tensor["data"]), _TYPES[tensor["dtype"]]).reshape(tensor["shape"])
-        for name, tensor in safetensors.deserialize(data)
-    }
+    return {name: _array(tensor) for name, tensor in safetensors.deserialize(data)}
+
+
+def _array(tensor: dict[str, Any], kind: str = "") -> Array:
+    dtype = numpy_type(kind or _TYPES[tensor["dtype"]])
+    return np.frombuffer(bytes(tensor["data"]), dtype).reshape(tensor["shape"])
+
+
+def _widened(tensor: dict[str, Any]) -> Array:
+    if tensor["dtype"] != "BF16":
+        return _array(tensor).astype(np.float64)
+    # A bfloat16 is the upper half of a float32. Runs in other dtypes then need no ml_dtypes.
+    return (_array(tensor, "uint16").astype(np.uint32) << 16).view(np.float32).astype(np.float64)
 
 
 class GoldenStore:
     def __init__(self, folder: Path = SHIPPED) -> None:
         self.folder = folder
-        self.tensors = lru_cache(maxsize=1024)(self._tensors)
+        self._stored = lru_cache(maxsize=1024)(self._read)
 
     @cached_property
     def entries(self) -> dict[str, dict[str, Any]]:
@@ -88,13 +98,16 @@ class GoldenStore:
     def path(self, case: Case) -> Path:
         return self.folder / f"{case.name}.safetensors"
 
-    def _tensors(self, case: Case) -> Tensors:
+    def tensors(self, case: Case) -> Tensors:
+        return {name: _array(tensor) for name, tensor in self._stored(case).items()}
+
+    def _read(self, case: Case) -> dict[str, dict[str, Any]]:
         path = self.path(case)
         if not isinstance(entry := self.entries.get(case.name), dict):
             raise GoldenError(f"{path}: missing from the manifest")
         try:
             data = path.read_bytes()
-            stored = read_tensors(data)
+            stored = dict(safetensors.deserialize(data))
         except FileNotFoundError:
             raise GoldenError(f"{path}: missing") from None
         except safetensors.SafetensorError as error:
@@ -104,22 +117,20 @@ class GoldenStore:
         return stored
 
     def load(self, case: Case, dtype: str) -> Golden:
-        tensors, storage = self.tensors(case), storage_name(dtype)
+        stored, storage = self._stored(case), storage_name(dtype)
 
-        def section(prefix: str) -> Tensors:
-            return {n.removeprefix(prefix): t for n, t in tensors.items() if n.startswith(prefix)}
+        def section(prefix: str, decode: Callable[[Any], Array]) -> Tensors:
+            names = (name for name in stored if name.startswith(prefix))
+            return {name.removeprefix(prefix): decode(stored[name]) for name in names}
 
-        if inputs := section(f"{storage}/input/"):
+        if inputs := section(f"{storage}/input/", _array):
             problem = Problem(case.form, case.sizes, dtype, inputs)
         else:
             problem = case.problem(dtype)
             if checksum(problem.tensors) != self.entries[case.name]["inputs_sha256"][storage]:
                 raise GoldenError(f"{self.path(case)}: stale, the case's inputs have changed")
-        expected, bound = (
-            {name: tensor.astype(np.float64) for name, tensor in section(prefix).items()}
-            for prefix in (f"{storage}/expected/", f"{dtype}/bound/")
-        )
-        return Golden(problem, case.rows, expected, bound)
+        expected = section(f"{storage}/expected/", _widened)
+        return Golden(problem, case.rows, expected, section(f"{dtype}/bound/", _widened))
 
 
 class NewerGoldens(GoldenError):

@@ -12,7 +12,7 @@ from ...reference.bound import expected_and_bound
 from ...runners.registry import runtimes
 from ...spec.cases import CASES
 from ...spec.clauses import clauses
-from ...spec.dtypes import BFLOAT16, Array, Tensors
+from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
 from ..baseline import load_baseline
 from ..errors import UsageError
@@ -130,4 +130,4 @@ def _write(
 
 def _plain(array: Array) -> Array:
     """NumPy has no bfloat16, so those go as their bits."""
-    return array.view(np.uint16) if array.dtype == BFLOAT16 else array
+    return array.view(np.uint16) if array.dtype.name == "bfloat16" else array

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ...spec.dtypes import BFLOAT16, Array
+from ...spec.dtypes import Array, numpy_type
 from ..forward import Attention
 from .fault import Fault, assign
 
@@ -18,12 +17,7 @@ def _through(x: Array, kind: str) -> Array:
         half_step = np.uint32(0x1000 if kind == "tf32" else 0)
         bits = (x.astype(np.float32).view(np.uint32) + half_step) & np.uint32(0xFFFFE000)
         return bits.view(np.float32).astype(np.float64)
-    types: dict[str, Any] = {
-        "bfloat16": BFLOAT16,
-        "float16": np.float16,
-        "float8": ml_dtypes.float8_e4m3fn,
-    }
-    return x.astype(types[kind]).astype(np.float64)
+    return x.astype(numpy_type(kind)).astype(np.float64)
 
 
 def _narrow(*steps: str) -> Any:
@@ -42,7 +36,7 @@ def _is_wide(a: Attention) -> bool:
 
 def _running_sum(parts: Array, kind: str) -> Array:
     """The sum over the first axis, rounded at each step."""
-    narrow = parts.astype(BFLOAT16 if kind == "bfloat16" else np.float16)
+    narrow = parts.astype(numpy_type(kind))
     total: Array = np.add.accumulate(narrow, axis=0, dtype=narrow.dtype)[-1].astype(np.float64)
     return total
 
@@ -122,5 +116,5 @@ FAULTS = (
           rough=True),
     Fault("kv-in-float8", "9.5", "K and V are quantised to float8",
           "keep K and V in the dtype; a quantised cache is an approximation", _narrow("k", "v"),
-          lambda a: a.sizes.total <= 512, ("float8",), rough=True),
+          lambda a: a.sizes.total <= 512, ("float8_e4m3fn",), rough=True),
 )

@@ -34,9 +34,10 @@ def test_a_broken_module_turns_the_gate_red(tmp_path, monkeypatch):
     assert [(r.status, r.cause) for r in report.results] == [("fail", "causal-ignored")]
 
 
-def test_a_warm_check_imports_no_torch(tmp_path):
+def test_a_warm_check_imports_nothing_slow(tmp_path):
     attncheck("run", "--runtime", "ort-cpu", "-k", PLAIN)
-    (tmp_path / "torch.py").write_text("raise SystemExit('torch was imported')")
+    for slow in ("torch", "onnx", "ml_dtypes"):
+        (tmp_path / f"{slow}.py").write_text(f"raise SystemExit('{slow} was imported')")
     done = attncheck("run", "--runtime", "ort-cpu", "-k", PLAIN, env={"PYTHONPATH": str(tmp_path)})
     assert "(1 pass)" in done.stdout
     assert "\x1b" not in done.stdout

@@ -52,7 +52,7 @@ def test_safe_translations_take_any_rank_and_use_standard_operators(outer, opset
     assert {node.domain for node in model.graph.node} == {""}
     session = onnxruntime.InferenceSession(model.SerializeToString())
     (got,) = session.run(
-        None, dict(zip(("q", "k", "v", "mask"), map(np.array, inputs), strict=True))
+        None, dict(zip(("q", "k", "v", "mask"), map(torch.Tensor.numpy, inputs), strict=True))
     )
     np.testing.assert_allclose(got, Attend()(*inputs), atol=1e-5)
     assert not got[..., 0, :].any()

@@ -10,8 +10,9 @@ from attncheck.conformance.cache import default_cache
 from attncheck.runners.base import Options
 from attncheck.runners.registry import open_runner, runtimes
 from attncheck.runners.sdpa import to_numpy, to_torch
-from attncheck.spec.dtypes import BFLOAT16
+from attncheck.spec.dtypes import numpy_type
 
+BFLOAT16 = numpy_type("bfloat16")
 # Every normal number, of both signs.
 _BITS = np.arange(0x0080, 0x7F80, dtype=np.uint16)
 NUMBERS = np.stack([_BITS, _BITS | 0x8000]).view(BFLOAT16)

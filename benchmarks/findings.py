@@ -1,0 +1,42 @@
+"""`findings.py RESULTS.json...` prints docs/findings.md from the results of whole runs."""
+
+import sys
+from collections import defaultdict
+
+from measure import table
+
+from attncheck.conformance.baseline import load_baseline
+from attncheck.conformance.reports.merge import merge
+from attncheck.conformance.reports.summary import matrix, tally, versions
+
+report = merge(sys.argv[1:])
+print(f"""\
+# Findings
+
+`make findings` writes this page from a run of everything that needs no GPU. TensorRT-RTX's engines
+were built and not executed, so they count as `unavailable`.
+
+Versions: {"; ".join(versions(report))}.
+
+## Routes by runtimes
+""")
+columns, rows = matrix(report.results, lambda r: f"`{r.route}`", lambda r: r.runtime)
+cells = ((route, *(tally(row[c]) or "-" for c in columns)) for route, row in rows.items())
+table(("Route", *columns), cells)
+
+print("""\
+## Faults
+
+These are the entries of the [shipped baseline](../conformance/known.toml). `attncheck repro ID -o
+DIR` turns an example into a bug report.
+""")
+seen = defaultdict(list)
+for result in report.results:
+    if result.status == "known":
+        seen[result.diagnosis.partition(":")[0]].append(result)
+faults = []
+for name, entry in {entry.id: entry for entry in load_baseline().shipped}.items():
+    example = f"`{seen[name][0].id}`" if seen[name] else "Not on this machine"
+    texts = (text[0].upper() + text[1:] for text in (entry.reason, entry.remedy))
+    faults.append((f"`{name}`", *texts, len(seen[name]), example))
+table(("Fault", "What happens", "Remedy", "Checks", "Example"), faults)
