@@ -99,6 +99,7 @@ class Evidence:
             before += float((((got - expected) / rounding * wrong) ** 2).sum())
         return left <= 0.45**2 * before
 
+    @np.errstate(all="ignore")
     def describe(self, name: str) -> str:
         """Where the errors lie, for when no fault fits."""
         over = self.over[name]
