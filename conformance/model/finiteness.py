@@ -10,7 +10,7 @@ from ...spec.dtypes import Array
 from .causes import Finding
 from .graph import label
 from .observe import Observation, gaps, observe
-from .oracle import Oracle, rounded
+from .oracle import Oracle, rounded, worst
 from .samples import Sample, feed
 from .stepper import Arithmetic
 from .trials import Trial
@@ -52,8 +52,8 @@ def emulate(oracle: Oracle, sample: Sample, arithmetic: Arithmetic) -> Observati
 
 
 def _is_wrong(oracle: Oracle, sample: Sample, arithmetic: Arithmetic) -> bool:
-    seen, bounds = emulate(oracle, sample, arithmetic), oracle.bounds(sample, rounded)
-    return bool(seen.flaw) or any(gap.size > bounds[gap.output] for gap in seen.gaps)
+    seen = emulate(oracle, sample, arithmetic)
+    return bool(seen.flaw) or worst(seen.gaps, oracle.bounds(sample, rounded, seen.gaps))[0] > 1
 
 
 def find_overflow(oracle: Oracle, sample: Sample) -> Finding | None:

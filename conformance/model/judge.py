@@ -16,7 +16,7 @@ from .graph import inputs, label
 from .leaks import find_leak
 from .messages import Entry, Request, Verdict
 from .observe import Flaw, Gap, Observation, gaps
-from .oracle import Oracle, magnitude
+from .oracle import Oracle, magnitude, worst
 from .ports import Signature
 from .roles import declared
 from .samples import Sample, unpadded
@@ -102,7 +102,8 @@ class _Court:
 
     def emulated(self, sample: Sample) -> Verdict:
         seen = emulate(self.oracle, sample, self.oracle.stored())
-        verdict = self._within(seen.gaps, self.oracle.bounds(sample, self.oracle.noisiest), sample)
+        bounds = self.oracle.bounds(sample, self.oracle.noisiest, seen.gaps)
+        verdict = self._within(seen.gaps, bounds, sample)
         if seen.flaw:
             verdict = Verdict("fail", detail=seen.flaw.text, witness=sample)
         return replace(self._blame(verdict, sample), compared=False)
@@ -119,7 +120,7 @@ class _Court:
         # The graph is asked in float32, so that the noise of a half type cannot hide a fault.
         if inherent := self.graph_verdict(trial):
             return inherent
-        bounds = self.oracle.bounds(sample, self.oracle.noisiest)
+        bounds = self.oracle.bounds(sample, self.oracle.noisiest, found)
         return self._blame(self._within(found, bounds, sample), sample)
 
     def _agreement(self, sample: Sample, outputs: Tensors, baseline: Oracle) -> Verdict:
@@ -128,20 +129,21 @@ class _Court:
         if wrong := _misshapen(signature, expected, outputs):
             cause = "runtime-differs" if baseline is ours else "differs-from-original"
             return _failure(Finding(cause, "" if baseline is ours else "an output"), wrong, sample)
-        each = [oracle.bounds(sample, oracle.noisiest) for oracle in {ours, baseline}]
+        found = gaps(signature, sample, expected, sample, outputs)
+        each = [oracle.bounds(sample, oracle.noisiest, found) for oracle in {ours, baseline}]
         bounds = {port.name: sum(b[port.name] for b in each) for port in signature.outputs}
-        verdict = self._within(gaps(signature, sample, expected, sample, outputs), bounds, sample)
+        verdict = self._within(found, bounds, sample)
         if verdict.status == "pass":
             padded = gaps(signature, sample, expected, sample, outputs, on_padding=True)
-            return replace(verdict, note=_ON_PADDING if _worst(padded, bounds)[0] > 1 else None)
+            return replace(verdict, note=_ON_PADDING if worst(padded, bounds)[0] > 1 else None)
         inherent = gaps(signature, sample, expected, sample, ours.outputs(sample))
-        if verdict.status == "fail" and _worst(inherent, bounds)[0] > 1:
+        if verdict.status == "fail" and worst(inherent, bounds)[0] > 1:
             return replace(verdict, finding=against_original(ours, baseline, sample))
         return self._blame(verdict, sample)
 
     def _within(self, found: list[Gap], bounds: dict[str, float], sample: Sample) -> Verdict:
         """A failure from here has no finding yet."""
-        ratio, gap = _worst(found, bounds)
+        ratio, gap = worst(found, bounds)
         if gap is None:
             return Verdict("pass")
         if ratio > 1:
@@ -207,12 +209,13 @@ class _Court:
 
     def _graph_verdict(self, trial: Trial) -> Verdict | None:
         """The verdict if the graph itself moves in this trial, or None if only the runtime does."""
-        seen, bounds = self.oracle.observe(trial), self.oracle.strict_bounds(trial)
+        seen = self.oracle.observe(trial)
         if seen.flaw:
             return self._flawed(trial, seen.flaw)
+        bounds = self.oracle.strict_bounds(trial, seen.gaps)
         moved = [gap for gap in seen.gaps if gap.size > bounds[gap.output]]
         pooled = {port.name for port in self.signature.outputs if port.role == "pooled"}
-        ratio, gap = _worst([gap for gap in moved if gap.output not in pooled] or moved, bounds)
+        ratio, gap = worst([gap for gap in moved if gap.output not in pooled] or moved, bounds)
         if gap is None:
             return None
         find = find_leak if trial.kind in ("padding", "future", "batch") else find_divergence
@@ -246,11 +249,6 @@ def _explains(direct: Trial, trial: Trial) -> bool:
         return trial.kind in ("shorter", "cache") and trial.first.has_padding
     explained = {"batch": ("padding", "alone", "shorter"), "future": ("shorter", "cache")}
     return trial.kind in explained.get(direct.kind, ())
-
-
-def _worst(found: list[Gap], bounds: dict[str, float]) -> tuple[float, Gap | None]:
-    gap = max(found, key=lambda gap: gap.size / bounds[gap.output], default=None)
-    return (gap.size / bounds[gap.output] if gap else 0.0), gap
 
 
 def _describe(gap: Gap, bounds: dict[str, float]) -> str:

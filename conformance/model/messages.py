@@ -36,6 +36,7 @@ class Survey:
     faults: list[Finding]
     """What is wrong with the graph on the face of it."""
     weight_bytes: int = 0
+    """As the worker holds them, with half types widened."""
 
 
 @dataclass(frozen=True)

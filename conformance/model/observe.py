@@ -64,7 +64,10 @@ def observe_runtime(
         if not (seen.flaw and seen.flaw.error):
             has_run = True
         elif has_run:
-            session.cache_clear()  # After a refusal, OpenVINO refuses inputs that it took before.
+            # After a refusal, OpenVINO refuses inputs that it took before.
+            session.cache_clear()
+            error = seen.flaw.error  # Its frames would keep the old session in memory.
+            error.__traceback__ = error.__cause__ = error.__context__ = None
 
 
 def observe(

@@ -1,7 +1,7 @@
 """What a model should give, and how far honest rounding can move that."""
 
 from collections.abc import Callable, Collection
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import ml_dtypes
@@ -17,35 +17,64 @@ from .stepper import Arithmetic, exact
 from .subject import Subject, quantizes
 from .trials import Trial, pooled_roles
 
+Noise = Callable[..., Array]
+"""An arithmetic that also takes the number of a `draw`."""
 SAFETY = 8
 """A bound is this many times the largest change that rounding caused in the model's outputs."""
 QUANTIZED_SAFETY = 3
 """Eight-bit noise is known exactly and is large, so it needs less margin and affords less."""
+DRAWS = 5
+"""One ill-conditioned token can set the noise, and a single draw may miss it by a factor of 100."""
+_FAR_OUT = 100
+"""A difference of this many bounds is not worth more draws."""
 _SUMMING = ("MatMul", "Gemm", "Conv", "Einsum", "Softmax", "Norm", "Attention", "Gelu", "Erf")
-# Sums of hundreds of products are off by more than one rounding. A prime period keeps the
-# pattern from lining up with any axis.
-_JITTER = np.random.default_rng(0).uniform(-1, 1, 8191).astype(np.float32)
+# Sums of hundreds of products are off by more than one rounding.
 _JITTER_UNIT = np.float32(8 * FLOAT32_UNIT)
 
 
-def jittered(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
+@cache
+def _jitter(draw: int) -> Array:
+    """A prime period keeps the pattern from lining up with any axis."""
+    return np.random.default_rng(draw).uniform(-1, 1, 8191).astype(np.float32)
+
+
+def _tiled(operation: np.ufunc, array: Array, pattern: Array) -> Array:
+    """The array with the pattern repeated along it, and no temporary of the array's size."""
+    result = np.array(array, order="C")
+    flat, whole = result.reshape(-1), array.size - array.size % pattern.size
+    for part in (flat[:whole].reshape(-1, pattern.size), flat[None, whole:]):
+        operation(part, pattern[: part.shape[1]], out=part)
+    return result
+
+
+def jittered(node: ir.Node, array: Array, half: np.dtype[Any] | None, draw: int = 0) -> Array:
     """As float32 might come out under another order of operations."""
     users = (use for value in node.outputs for use in value.uses())
     if array.size > 1 and any(quantizes(user) and index == 0 for user, index in users):
-        return np.array(array + np.resize(_JITTER, array.shape) * (np.ptp(array) / 510))
+        return _tiled(np.add, array, _jitter(draw) * (np.ptp(array) / 510))
     if any(word in node.op_type for word in _SUMMING):
-        return np.array(array * np.resize(1 + _JITTER * _JITTER_UNIT, array.shape), copy=None)
+        return _tiled(np.multiply, array, 1 + _jitter(draw) * _JITTER_UNIT)
     return array
 
 
-def rounded(node: ir.Node, array: Array, half: np.dtype[Any] | None) -> Array:
-    """With the half type's precision and float32's range: all the noise, and no overflow."""
+def rounded(node: ir.Node, array: Array, half: np.dtype[Any] | None, draw: int = 0) -> Array:
+    """With the half type's precision and float32's range: all the noise, and no overflow.
+
+    The first draw rounds to nearest. The others round at random, which also keeps exact values.
+    """
     if half is None or node.op_type in COPYING or quantizes(node):
-        return jittered(node, array, half)
+        return jittered(node, array, half, draw)
     dropped = 23 - ml_dtypes.finfo(half).nmant
-    bits = array.view(np.uint32) + np.uint32(1 << dropped - 1)
-    result = np.asarray(bits & np.uint32(2**32 - (1 << dropped))).view(np.float32)
-    return result if np.isfinite(result).all() else np.where(np.isfinite(result), result, array)
+    offsets = (1 + _jitter(draw) * bool(draw)) * (1 << dropped - 1)
+    bits = _tiled(np.add, array.view(np.uint32), offsets.astype(np.uint32))
+    bits &= np.uint32(2**32 - (1 << dropped))
+    result = bits.view(np.float32)
+    np.copyto(result, array, where=~np.isfinite(result))
+    return result
+
+
+def _noiseless(node: ir.Node, array: Array, half: np.dtype[Any] | None, draw: int) -> Array:
+    return array
 
 
 class Oracle:
@@ -54,7 +83,7 @@ class Oracle:
         self.safety = QUANTIZED_SAFETY if model.quantized else SAFETY
         self.noisiest = jittered if model.dtype == "float32" else rounded
         self.outputs: Callable[[Sample], Tensors] = lru_cache(3)(self.evaluate)
-        self._bounds: dict[tuple[Sample, Arithmetic], dict[str, float]] = {}
+        self._draws: dict[tuple[Sample, Noise], list[dict[str, float]]] = {}
         self._seen: dict[Trial, Observation] = {}
 
     def evaluate(self, sample: Sample, arithmetic: Arithmetic = exact) -> Tensors:
@@ -96,21 +125,31 @@ class Oracle:
             self.signature, trial.first, a, other, b, pooled_roles(self.signature, trial.kind)
         )
 
-    def strict_bounds(self, trial: Trial) -> dict[str, float]:
+    def strict_bounds(self, trial: Trial, found: Collection[Gap] = ()) -> dict[str, float]:
         """How far the graph itself may move in a trial."""
-        return self.bounds(trial.first, exact if self.twins(trial) else jittered)
+        return self.bounds(trial.first, _noiseless if self.twins(trial) else jittered, found)
 
-    def bounds(self, sample: Sample, arithmetic: Arithmetic) -> dict[str, float]:
-        """For each output, the most that real tokens may be off by under this arithmetic."""
-        if (sample, arithmetic) not in self._bounds:
-            expected, noisy = self.outputs(sample), self.evaluate(sample, arithmetic)
-            found = gaps(self.signature, sample, expected, sample, noisy)
-            noise = {gap.output: gap.size for gap in found if gap.size < np.inf}
-            self._bounds[sample, arithmetic] = {
-                name: self.safety * max(noise.get(name, 0), FLOAT32_UNIT * magnitude(array))
-                for name, array in expected.items()
-            }
-        return self._bounds[sample, arithmetic]
+    def bounds(self, sample: Sample, noise: Noise, found: Collection[Gap] = ()) -> dict[str, float]:
+        """For each output, the most that real tokens may be off by under this noise.
+
+        The noise is drawn again before it is said not to explain the differences in `found`.
+        """
+        draws = self._draws.setdefault((sample, noise), [])
+        while True:
+            if draws:
+                bounds = {name: max(draw[name] for draw in draws) for name in draws[0]}
+                if len(draws) == DRAWS or not 1 < worst(found, bounds)[0] < _FAR_OUT:
+                    return bounds
+            draws.append(self._draw(sample, partial(noise, draw=len(draws))))
+
+    def _draw(self, sample: Sample, arithmetic: Arithmetic) -> dict[str, float]:
+        expected, noisy = self.outputs(sample), self.evaluate(sample, arithmetic)
+        found = gaps(self.signature, sample, expected, sample, noisy)
+        noise = {gap.output: gap.size for gap in found if gap.size < np.inf}
+        return {
+            name: self.safety * max(noise.get(name, 0), FLOAT32_UNIT * magnitude(array))
+            for name, array in expected.items()
+        }
 
     def stored(self, only: Collection[ir.Node] | None = None) -> Arithmetic:
         """Real half-precision storage, in every node or only in some."""
@@ -130,3 +169,9 @@ def magnitude(array: Array) -> float:
     """The size of the values, leaving out those of masks."""
     sizes = np.abs(array.astype(np.float32, copy=False))
     return max(float(sizes.max(initial=0, where=(array > -1e4) & (sizes < np.inf))), 1e-30)
+
+
+def worst(found: Collection[Gap], bounds: dict[str, float]) -> tuple[float, Gap | None]:
+    """The gap that is largest for its bound, after that ratio."""
+    gap = max(found, key=lambda gap: gap.size / bounds[gap.output], default=None)
+    return (gap.size / bounds[gap.output] if gap else 0.0), gap

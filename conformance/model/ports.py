@@ -1,5 +1,6 @@
 """What each input and output of a model means."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -68,6 +69,17 @@ class Signature:
     def tokens(self, side: Side) -> bool:
         """Whether a side arrives as a sequence of tokens, and not as an image or a signal."""
         return any(port.token_axis is not None for port in self.having(*CONTENTS, side=side))
+
+    @property
+    def heavy(self) -> bool:
+        """Whether a batch item is so large that a smaller batch saves real time and memory."""
+        rows = (
+            math.prod(
+                self.sizes.get(a, 1) if isinstance(a, str) else a for a in p.axes if a != "batch"
+            )
+            for p in self.having("features")
+        )
+        return max(rows, default=0) > 100_000
 
     @property
     def pads_by_id(self) -> bool:

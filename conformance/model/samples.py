@@ -4,10 +4,9 @@ import zlib
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from ...spec.dtypes import Array, Tensors
+from ...spec.dtypes import PRECISIONS, Array, Tensors
 from .ports import CONTENTS, MASKS, Port, Side, Signature
 
 # Hidden features are larger than real ones, so that a key would win if the mask were weak.
@@ -194,7 +193,7 @@ def _mask(port: Port, shape: tuple[int, ...], sample: Sample) -> Array:
         shown = shown & np.tri(shape[-2], shape[-1], k=sample.past, dtype=bool)
     if port.role == "additive-mask":
         # Not -inf: an empty row of that is NaN by the caller's choice, not by the model's fault.
-        return np.where(shown, 0, float(ml_dtypes.finfo(port.dtype).min) / 2)
+        return np.where(shown, 0, PRECISIONS.get(port.dtype.name, PRECISIONS["float32"]).lowest / 2)
     return shown ^ (port.role == "hide-mask")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...spec.dtypes import BFLOAT16, Tensors
+from ...spec.dtypes import Tensors
 from ..errors import UsageError
 from ..files import write_atomically
 
@@ -30,7 +30,9 @@ def read_inputs(path: Path) -> Tensors:
 def save_inputs(folder: Path, stem: str, tensors: Tensors) -> Path:
     """The name holds a digest of the contents, so a file is never replaced by another."""
     # NumPy's format has no bfloat16, and float32 holds it exactly.
-    arrays = {n: a.astype(np.float32) if a.dtype == BFLOAT16 else a for n, a in tensors.items()}
+    arrays = {
+        n: a.astype(np.float32) if a.dtype.name == "bfloat16" else a for n, a in tensors.items()
+    }
     digest = hashlib.sha256()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

@@ -1,6 +1,5 @@
 """Sizes at which a graph runs, and where the batch and the tokens lie in its outputs."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,8 +17,6 @@ from .sites import factors
 from .stepper import NodeFailed, Stepper
 
 _ATTEMPTS = 300
-_HEAVY_ROW = 100_000
-"""Input elements in one batch item, past which a smaller batch saves real time and memory."""
 _LARGEST = {"batch": 64, "query": 4096, "memory": 4096, "past": 4096}
 _IMAGE_SIDES = (256, 384, 32, 64, 28, 16, 8, 48, 96, 128, 192, 299, 336, 448, 512, 518)
 
@@ -38,11 +35,7 @@ def first_sizes(signature: Signature) -> dict[str, int]:
                 given = signature.given.get(port.name)
                 sizes.setdefault(axis, _guess(port, index) if given is None else given.shape[index])
     sizes |= signature.fixed
-    rows = (
-        math.prod(sizes.get(a, 1) if isinstance(a, str) else a for a in port.axes if a != "batch")
-        for port in signature.having("features")
-    )
-    if max(rows, default=0) > _HEAVY_ROW:
+    if replace(signature, sizes=sizes).heavy:
         sizes["batch"] = signature.fixed.get("batch", 2)
     return sizes
 

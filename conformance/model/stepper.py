@@ -14,11 +14,11 @@ import numpy as np
 import onnx_ir as ir
 
 from ...runners.base import Refused
-from ...spec.dtypes import BFLOAT16, Array, Tensors
+from ...spec.dtypes import Array, Tensors, numpy_type
 from .graph import captured, inputs, label, operands, subgraphs
 from .kernels import Kernels
 
-HALVES = (np.dtype(np.float16), BFLOAT16)
+HALVES = (numpy_type("float16"), numpy_type("bfloat16"))
 _HUGE = 2**20
 Arithmetic = Callable[[ir.Node, Array, np.dtype[Any] | None], Array]
 """Given a node, one of its float outputs and its half type if it has one: what is stored."""

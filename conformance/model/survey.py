@@ -18,7 +18,7 @@ from .roles import declared, infer, is_float
 from .samples import Sample, feed, padding, unpadded
 from .sites import Site
 from .sizing import first_sizes, settle
-from .stepper import NodeFailed
+from .stepper import HALVES, NodeFailed
 from .subject import Subject, subject
 
 MAX_INPUT_ELEMENTS = 2**28
@@ -53,7 +53,11 @@ def survey(request: Request) -> Survey:
         usual = anatomies(model, signature, later) | usual
     records = [site_record(site, usual.get(site), empty.get(site)) for site in model.sites]
     remarks = [inputs_line(signature), *site_lines(records), *remarks, *limits(request, signature)]
-    size = sum(tensor.nbytes for m in both for tensor in weights(m.model))
+    size = sum(
+        tensor.nbytes * (2 if tensor.dtype.numpy() in HALVES else 1)
+        for m in both
+        for tensor in weights(m.model)
+    )
     return Survey(signature, model.dtype, records, remarks, files, faults, size)
 
 

@@ -178,7 +178,7 @@ def _dynamic(signature: Signature) -> Iterator[Trial]:
         if axis in ("batch", "query", "memory") and signature.varies(axis)
     }
     if signature.sizes["batch"] == 2 and "batch" in other:
-        other["batch"] = 3
+        other["batch"] = 1 if signature.heavy else 3
     lengths = {axis: size for axis, size in other.items() if axis != "batch"}
     changes = {"batch": {"batch": other["batch"]}} if "batch" in other else {}
     changes |= {"length": lengths} if lengths else {}
