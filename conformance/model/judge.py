@@ -139,6 +139,11 @@ class _Court:
         inherent = gaps(signature, sample, expected, sample, ours.outputs(sample))
         if verdict.status == "fail" and worst(inherent, bounds)[0] > 1:
             return replace(verdict, finding=against_original(ours, baseline, sample))
+        if verdict.status == "fail":
+            # Where the graph mishandles padding, runtimes need not mishandle it alike.
+            leaks = (self.graph_verdict(trial) for trial in self._hiding(sample))
+            if finding := next((leak.finding for leak in leaks if leak and leak.finding), None):
+                return replace(verdict, finding=finding)
         return self._blame(verdict, sample)
 
     def _within(self, found: list[Gap], bounds: dict[str, float], sample: Sample) -> Verdict:
@@ -226,10 +231,12 @@ class _Court:
             return _failure(finding, _describe(gap, bounds), gap.sample, ratio)
         return Verdict("pass", note=_POOLER)
 
+    def _hiding(self, sample: Sample) -> list[Trial]:
+        return [trial for trial in self.seen if trial.kind == "padding" and trial.first is sample]
+
     def _reads_padding(self, trial: Trial, output: str) -> bool:
         """Whether removing the padding changes an output only since it is a padded token's."""
-        hiding = (t for t in self.seen if t.kind == "padding" and t.first is trial.first)
-        found = (gap for t in hiding for gap in self.oracle.observe(t).gaps)
+        found = (gap for t in self._hiding(trial.first) for gap in self.oracle.observe(t).gaps)
         return trial.kind == "shorter" and any(gap.size for gap in found if gap.output == output)
 
     def _root_cause(self, trial: Trial) -> Finding | None:

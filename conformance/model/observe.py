@@ -183,8 +183,8 @@ def gaps(
             if batch_axis is not None and a.shape == b.shape and not on_padding:
                 partly = np.flatnonzero(kept["main"].any(1) & ~table[:, 0])
                 table[partly] = True
-            elif batch_axis is None:
-                table = np.array([[table.all() and len(table) == first.sizes["batch"]]])
+        if axis is None and batch_axis is None:  # It may depend on every row.
+            table = np.array([[table.all() and len(table) == first.sizes["batch"]]])
         where = spread(port, table ^ on_padding, axis)
         if not where.any() or not a.size or not b.size:
             continue

@@ -47,11 +47,21 @@ def _tiled(operation: np.ufunc, array: Array, pattern: Array) -> Array:
     return result
 
 
+def _half_steps(quantizer: ir.Node, array: Array) -> Array:
+    """For each element, the most that rounding to eight bits moves it."""
+    if quantizer.op_type != "MatMulNBits":
+        return np.broadcast_to(np.ptp(array) / 510, array.shape)
+    block, width = quantizer.attributes["block_size"].as_int(), array.shape[-1]
+    largest = np.maximum.reduceat(np.abs(array), range(0, width, block), axis=-1)
+    return np.repeat(largest / 254, block, axis=-1)[..., :width]
+
+
 def jittered(node: ir.Node, array: Array, half: np.dtype[Any] | None, draw: int = 0) -> Array:
     """As float32 might come out under another order of operations."""
     users = (use for value in node.outputs for use in value.uses())
-    if array.size > 1 and any(quantizes(user) and index == 0 for user, index in users):
-        return _tiled(np.add, array, _jitter(draw) * (np.ptp(array) / 510))
+    quantizer = next((user for user, index in users if index == 0 and quantizes(user)), None)
+    if array.size > 1 and quantizer:
+        return array + _tiled(np.multiply, _half_steps(quantizer, array), _jitter(draw))
     if any(word in node.op_type for word in _SUMMING):
         return _tiled(np.multiply, array, 1 + _jitter(draw) * _JITTER_UNIT)
     return array

@@ -72,7 +72,7 @@ def settle(signature: Signature, stepper: Stepper) -> Signature:
     signature = replace(signature, sizes=sizes)
     widths = {tensor.shape.numpy()[-1] for tensor in weights(stepper.model) if tensor.size > 8}
     outputs = tuple(
-        replace(port, role="unaligned", axes=outcome[port.name].shape)
+        replace(port, role="pooled", axes=outcome[port.name].shape)
         if _is_pairwise(value, outcome[port.name].shape, sizes["batch"])
         else _layout(signature, port, outcome[port.name].shape, widths)
         for port, value in zip(signature.outputs, stepper.model.graph.outputs, strict=True)
@@ -178,7 +178,8 @@ def _layout(signature: Signature, port: Port, shape: tuple[int, ...], widths: se
 
     batch = fitting("batch", sizes["batch"])
     if len(batch) > 1 and isinstance(dims[batch[0]], str) and dims[batch[0]] == dims[batch[1]]:
-        return replace(port, role="unaligned", axes=shape)  # Each row against each other row.
+        # Each row against each other row.
+        return replace(port, role="pooled" if len(shape) == 2 else "unaligned", axes=shape)
     if batch:
         content = signature.having("ids", "features")
         second = 1 in batch and len(shape) > 2 and any(p.axis("batch") == 1 for p in content)

@@ -51,4 +51,6 @@ def subject(path: Path, use_ort: bool) -> Subject:
 
 def quantizes(node: ir.Node) -> bool:
     """Whether the node rounds its first input to eight bits."""
+    if node.op_type == "MatMulNBits":
+        return node.attributes.get_int("accuracy_level") == 4
     return node.op_type == "QuantizeLinear" or node.op_type.startswith("DynamicQuantize")
