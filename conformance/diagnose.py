@@ -99,6 +99,13 @@ class Evidence:
             before += float((((got - expected) / rounding * wrong) ** 2).sum())
         return left <= 0.45**2 * before
 
+    @property
+    def only_in_empty_rows(self) -> bool:
+        if self.problem.form.block or self.over.keys() - _BY_ROW:
+            return False
+        empty = empty_rows(self._fresh(slice(None)))
+        return not any(((over > 1) & ~empty).any() for over in self.over.values())
+
     @np.errstate(all="ignore")
     def describe(self, name: str) -> str:
         """Where the errors lie, for when no fault fits."""
@@ -117,12 +124,6 @@ class Evidence:
                 places.append(f"{label} {_listed(numbers)}")
         text = f"{int(wrong.sum())} of {wrong.size} elements of {name} are wrong, "
         text += f"in {'; '.join(places)}" if places else "all over"
-        if (
-            name == "out"
-            and wrong.ndim == 4
-            and not (wrong & ~empty_rows(self._fresh(slice(None)))).any()
-        ):
-            text += ", only in rows with no visible key"
         typical = float(np.median(over)) * self.problem.precision.operand_unit
         for narrow in ("float16", "bfloat16"):
             unit = PRECISIONS[narrow].unit

@@ -94,7 +94,7 @@ class Engine:
                         continue
                     done, self.deaths = done + 1, 0
                     yield result
-                    if result.detail and _STICKY.search(result.detail):
+                    if _spoils_the_process(result):
                         break
             except WorkerDied as death:
                 if worker.closed:
@@ -105,6 +105,11 @@ class Engine:
                 for case in lost:
                     yield died(job.first._replace(case=case), str(death), loaded)
                 done, struck = done + len(lost), not loaded
+
+
+def _spoils_the_process(result: Result) -> bool:
+    # A kernel that kept its first call's shape has used buffers of that size.
+    return result.cause == "property-warm-up" or bool(_STICKY.search(result.detail or ""))
 
 
 def died(check: Check, message: str, loaded: bool = True) -> Result:

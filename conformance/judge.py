@@ -21,7 +21,7 @@ from .diagnose import Evidence
 from .engine import Job
 from .errors import UsageError
 from .plan import Check, matcher
-from .properties import PROPERTIES, Run, with_nan_at_hidden_keys
+from .properties import PROPERTIES, WARM_UP, Run, with_nan_at_hidden_keys
 from .results import Result
 
 Suspects = Iterable[str] | None
@@ -114,7 +114,13 @@ def judge(
             ran.update(opened.ran())
 
     try:
-        return _verdict(check, golden, run, suspects, ran, relation)
+        result = _verdict(check, golden, run, suspects, ran, relation)
+        if result.cause in ("wrong-values", "not-finite") and suspects is not None:
+            _session.cache_clear()
+            if not _verdict(check, golden, run, None, ran, "").failed:
+                diagnosis = "wrong once, then right in a new session: stale state, or a race"
+                return replace(result, cause="not-repeatable", diagnosis=diagnosis, clause="1.7")
+        return result
     except base.RunnerError as error:
         return _not_run(check, error, ran)
     except _Raised as raised:
@@ -125,6 +131,10 @@ def judge(
         )
         diagnosis = f"the call raised {type(thrown).__name__}"
         return check.result("error", cause="exception", diagnosis=diagnosis, detail=detail, ran=ran)
+    finally:
+        # What a single key does to a session must not reach the checks that happen to follow.
+        if relation == WARM_UP or golden.problem.sizes.total == 1:
+            _session.cache_clear()
 
 
 def _not_run(check: Check, error: base.RunnerError, ran: dict[str, str]) -> Result:
@@ -185,6 +195,14 @@ def _diagnosed(
         fitted = [f"{fault.name} fits with {setting:.4g}" for fault, setting in found if fault.fit]
         detail = "; ".join([mismatch.detail, *fitted])
         return named(replace(result, detail=detail), [*{fault.name: 0 for fault, _ in found}])
+    if evidence.only_in_empty_rows:
+        return replace(
+            result,
+            cause="empty-rows-not-zero",
+            diagnosis="rows with no visible key are not zero, and the other rows are right",
+            remedy="set the output of rows with no visible key to zero",
+            clause="5.1",
+        )
     what = "NaN or infinity in the outputs" if mismatch.kind == "not-finite" else "wrong values"
     where = evidence.describe(mismatch.output)
     detail = f"{mismatch.detail}\n{where}\nthe case is meant to catch {CASES[result.case].catches}"
@@ -200,6 +218,8 @@ def _with_property(result: Result, name: str, golden: Golden, run: Run, outputs:
             note = "NaN in a hidden key is refused."
         return replace(result, note=note or None)
     again, symptom = PROPERTIES[name]
+    if name == WARM_UP:
+        _session.cache_clear()
     # Each run may be off by the bound, in opposite directions.
     itself = replace(golden, expected={"out": first.astype(np.float64)}, bound={"out": 2 * bound})
     try:

@@ -66,11 +66,26 @@ def permute(problem: Problem, run: Run, first: Array) -> Array:
     return again.take(np.argsort(order), axis=-2)
 
 
+def one_token(problem: Problem) -> Problem:
+    cut = _edited(
+        _edited(problem, lambda x: x[:, :, :1], "q k v mask"), lambda x: x[..., :1], "mask"
+    )
+    return replace(cut, sizes=replace(problem.sizes, queries=1, keys=1))
+
+
+def warm_up(problem: Problem, run: Run, first: Array) -> Array:
+    """In a new session, as when a server warms up or a decoder starts."""
+    run(one_token(problem))
+    return run(problem)["out"]
+
+
+WARM_UP = "warm-up"
 PROPERTIES: dict[str, tuple[Callable[[Problem, Run, Array], Array], str]] = {
     "hidden": (hidden, "the content of hidden keys moves the output"),
     "future": (future, "later tokens move the output of earlier ones"),
     "decode": (decode, "cached decoding differs from prefill"),
     "batch": (batch, "a batch item alone differs from the same item in a batch"),
+    WARM_UP: (warm_up, "after a first call with one token, longer inputs give wrong outputs"),
     "permute": (permute, "permuting the tokens does more than permute the output"),
 }
 

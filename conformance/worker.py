@@ -1,5 +1,6 @@
 """A persistent child process, so that a runtime's crash or hang cannot take the run with it."""
 
+import faulthandler
 import os
 import pickle
 import signal
@@ -112,7 +113,7 @@ class Worker:
             for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
                 environment[name] = str(self.threads)
         process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "faulthandler", "-c", _START],
+            [sys.executable, "-P", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -163,6 +164,7 @@ def _once(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Iterator[
 
 def serve() -> None:
     """The child's main loop."""
+    faulthandler.enable(all_threads=False)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a runtime prints must stay out of the replies.
     requests: SimpleQueue[bytes] = SimpleQueue()

@@ -57,13 +57,20 @@ def _attention(
         q = op.Div(q, op.Sqrt(op.Cast(size(q, -1), to=wide)))
     else:
         q = op.Mul(q, number(scale))
+
+    def attend(logits: Any) -> Any:
+        # This Reshape moves nothing, but keeps OpenVINO from a fused kernel that goes wrong once
+        # it has been run with a single key.
+        same = op.Constant(value_ints=[0] * max(rank, len(query.shape)))
+        return op.MatMul(op.Reshape(op.Softmax(logits, axis=-1), same), v)
+
     scores = op.MatMul(q, op.Transpose(k, perm=[*range(rank - 2), rank - 1, rank - 2]))
     last = op.Constant(value_ints=[-1])
     if is_causal:
         seen = op.LessOrEqual(count_to(size(k, -2)), op.Unsqueeze(count_to(size(q, -2)), last))
         scores = op.Add(scores, op.Where(seen, number(0), number(-math.inf)))
     if attn_mask is None:
-        return op.Cast(op.MatMul(op.Softmax(scores, axis=-1), v), to=query.dtype)
+        return op.Cast(attend(scores), to=query.dtype)
     if attn_mask.dtype == DataType.BOOL:
         seen, bias = attn_mask, op.Where(attn_mask, number(0), number(-math.inf))
     else:
@@ -71,8 +78,8 @@ def _attention(
         seen = op.Not(op.Equal(bias, number(-math.inf)))
     # Empty rows are found in the mask, so no NaN is ever computed and none is ever hidden.
     has_key = op.Greater(op.ReduceMax(op.Cast(seen, to=wide), last), number(0))
-    weights = op.Softmax(op.Add(scores, op.Where(has_key, bias, number(0))), axis=-1)
-    return op.Cast(op.Where(has_key, op.MatMul(weights, v), number(0)), to=query.dtype)
+    out = attend(op.Add(scores, op.Where(has_key, bias, number(0))))
+    return op.Cast(op.Where(has_key, out, number(0)), to=query.dtype)
 
 
 def _build(signature: Signature) -> bytes:

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import hypothesis
+import hypothesis.strategies
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from ...exporters.registry import ROUTES
@@ -73,7 +73,9 @@ class _Search:
 
         @hypothesis.seed(seed)
         @hypothesis.settings(_ROUND)
-        @hypothesis.given(trials(checks))
+        @hypothesis.given(
+            trials(hypothesis.strategies.sampled_from(range(len(checks))).map(checks.__getitem__))
+        )
         def conforms(trial: Trial) -> None:
             nonlocal deadline
             if (now := time.monotonic()) > deadline:

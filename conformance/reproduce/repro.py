@@ -21,7 +21,7 @@ from ..gate import Gate
 from ..graphs import library_versions
 from ..judge import feed_for, stored_golden
 from ..plan import find
-from ..properties import PROPERTIES
+from ..properties import PROPERTIES, one_token
 from ..reports.summary import printable
 from ..results import Result, base_environment
 from .shrink import shrink
@@ -93,7 +93,10 @@ def _write(
     expected, bound = (
         {name: side[name] for name in form.outputs} for side in expected_and_bound(trial.problem)
     )
-    for name, tensors in {"inputs": feed, "expected": expected, "bound": bound}.items():
+    files = {"inputs": feed, "expected": expected, "bound": bound}
+    if trial.warms_up:
+        files["warm_up"] = feed_for(one_token(trial.problem), form)
+    for name, tensors in files.items():
         np.savez(
             folder / f"{name}.npz", allow_pickle=False, **{n: _plain(x) for n, x in tensors.items()}
         )
@@ -111,6 +114,7 @@ def _write(
     templates.filters["repr"] = repr
     values = {
         "check": check,
+        "feeds": [f"{name}.npz" for name in ("warm_up", "inputs") if name in files],
         "failure": failure,
         "runtime": runtime,
         "variant": variant,

@@ -20,9 +20,9 @@ _MOST_PRODUCTS = 2**24
 
 
 @st.composite
-def trials(draw: st.DrawFn, checks: list[Check]) -> Trial:
+def trials(draw: st.DrawFn, checks: st.SearchStrategy[Check]) -> Trial:
     """New inputs for the graph of one of these checks, so that nothing is exported for them."""
-    check = draw(st.sampled_from(checks))
+    check = draw(checks)
     case = CASES[check.case]
     sizes = draw(_sizes(case.form, check.signature))
     products = sizes.batch * sizes.heads * sizes.queries * sizes.total * sizes.head_size

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import safetensors
@@ -23,6 +23,7 @@ from ..gate import Gate
 from ..goldens import fresh_golden
 from ..judge import judge, sessions
 from ..plan import Check, find
+from ..properties import WARM_UP
 from ..results import Result
 from ..worker import WorkerDied
 
@@ -33,7 +34,12 @@ FORMAT = 1
 class Trial:
     check: Check
     """Gives the form, the route, the runtime and the dtype."""
-    problem: Problem
+    problem: Problem = field(repr=False)
+
+    @property
+    def warms_up(self) -> bool:
+        """The one property that no single run can show."""
+        return CASES[self.check.case].relation == WARM_UP
 
     def with_problem(self, problem: Problem) -> "Trial | None":
         """The same check on other inputs, or None if the route cannot take their sizes."""
@@ -88,4 +94,5 @@ def _judge(
     with suppress(RunnerError):
         session()
     yield None
-    yield judge(trial.check, fresh_golden(trial.problem), session, suspects)
+    relation = WARM_UP if trial.warms_up else ""
+    yield judge(trial.check, fresh_golden(trial.problem), session, suspects, relation)

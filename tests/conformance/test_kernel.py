@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 import torch
 from honest import wide
@@ -80,3 +82,23 @@ def test_properties_catch_what_shows_only_on_a_second_run():
 
     report = check_kernel(mixes_small_batches, pattern="property.batch/", dtypes=["float32"])
     assert [result.cause for result in report.results] == ["property-batch"]
+
+
+def test_a_failure_that_does_not_repeat_still_fails_and_says_so():
+    calls = itertools.count()
+
+    def racy(q, k, v, **options):
+        out = wide(q, k, v, **options)
+        out[0, 0, 3] += next(calls) == 0
+        return out
+
+    (result,) = check_kernel(racy, pattern="core.plain/", dtypes=["float32"]).results
+    assert (result.status, result.cause) == ("fail", "not-repeatable")
+
+
+def test_garbage_in_empty_rows_alone_is_called_that():
+    def unwritten(q, k, v, attn_mask):
+        return wide(q, k, v, attn_mask=attn_mask) + 7 * ~attn_mask.any(-1, keepdim=True)
+
+    report = check_kernel(unwritten, pattern="all-masked.row-bool/", dtypes=["float32"])
+    assert [result.cause for result in report.results] == ["empty-rows-not-zero"]

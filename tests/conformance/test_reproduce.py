@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 
@@ -48,6 +49,13 @@ def test_the_script_runs_on_webgpu(tmp_path):
     attncheck("repro", "all-masked.item-bool/dynamo/ort-webgpu/float16", "-o", tmp_path)
     broken = script(tmp_path)
     assert (broken.returncode, "expected 0.0" in broken.stderr) == (1, True), broken.stderr
+
+
+def test_a_fault_that_needs_an_earlier_call_is_reproduced_with_it(tmp_path):
+    attncheck("repro", "property.after-one-token/dynamo/openvino/float32", "-o", tmp_path)
+    assert script(tmp_path).returncode != 0
+    shutil.copy(tmp_path / "inputs.npz", tmp_path / "warm_up.npz")
+    assert script(tmp_path).returncode == 0
 
 
 def test_a_refusal_keeps_its_message(tmp_path):

@@ -51,6 +51,7 @@ def test_the_safe_route_has_no_deviation(runtime):
         ("all-masked.block-weights/manual+mha/ort-cpu/float32", "empty-rows-nan"),
         ("mask.short-bool/onnx-op+24/ort-cpu/float32", "refused"),
         ("window.symmetric/onnx-op+25/openvino/float32", "window-ignored"),
+        ("property.after-one-token/dynamo/openvino/float32", "property-warm-up"),
     ],
 )
 def test_real_faults_are_found_and_named(check_id, cause):
