@@ -111,10 +111,13 @@ def find_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
             cause = "cache-position"
         elif anatomies(model, signature, sample)[site].hides_own_key:
             cause = "cache-alignment"
-    elif trial.kind == "shorter" and signature.pads_by_id:
+    elif trial.kind == "shorter":
         anatomy = anatomies(model, signature, trial.first)[site]
         real = {side: trial.first.real[side] for side in sample.changed}
-        cause = padding_cause(model, signature, site, anatomy, real) or cause
+        # No other trial shows a faulty mask where the padding is a pad id, or is zeroed first.
+        masking = padding_cause(model, signature, site, anatomy, real)
+        if masking and (masking == "mask-missing" or signature.pads_by_id):
+            cause = masking
     return Finding(cause, model.name(site))
 
 

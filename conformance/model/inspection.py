@@ -136,7 +136,11 @@ def padding_cause(
     padders = {port.name for side in sides for port in signature.padders(side)}
     if anatomy.wrong_axis:
         return "softmax-axis"
-    if not padders & model.sources(*site.masks):
+    # DeBERTa's position scores come from tokens that the mask has zeroed, and hide nothing.
+    contents = {port.name for port in signature.having(*CONTENTS)} - padders
+    hides = anatomy.lengths or anatomy.marked.any()
+    masks = (mask for mask in site.masks if hides or not contents & model.sources(mask))
+    if not padders & model.sources(*masks):
         return "mask-missing"
     if anatomy.lengths:
         return "mask-as-length"

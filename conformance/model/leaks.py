@@ -90,9 +90,13 @@ def _first_moved(
     ending = {site.path[-1]: site for site in model.sites}
     inside = {value for site in model.sites for node in site.path[:-1] for value in node.outputs}
     moved: dict[ir.Value, ir.Node] = {}
+    asked, queries = {site.query for site in model.sites}, dict[ir.Value | None, Array]()
     runs = map(model.stepper.steps, oracle.pair(trial, other))
     for a, b in zip(*runs, strict=False):
         node, site = a.node, ending.get(a.node)
+        for value, x, y in zip(node.inputs, a.inputs, b.inputs, strict=True):
+            if value in asked and x.shape == y.shape:
+                queries[value] = _changed(oracle, trial, x, y).any(-1)
         if not site and any(value in inside for value in (*node.inputs, *node.outputs)):
             inside.update(node.outputs)
             continue
@@ -100,7 +104,12 @@ def _first_moved(
         if not isinstance(x, np.ndarray) or x.dtype.kind != "f" or x.shape != np.shape(y):
             continue
         changed = _changed(oracle, trial, x, y)
-        if changed.any() and not any(_spares(changed, keep) for keep in kept):
+        sound = not changed.any() or any(_spares(changed, keep) for keep in kept)
+        if not sound and site and site.query not in moved and site.query in queries:
+            # In a window many padded queries see no key, so too few rows change to show the axis.
+            rows, own = changed.any(-1), queries[site.query]
+            sound = rows.shape == own.shape and not (rows & ~own).any()
+        if not sound:
             if site and site.query not in moved:
                 return site
             moved[node.outputs[0]] = node

@@ -98,6 +98,9 @@ def _decomposed(node: ir.Node) -> Site | None:
     if value is None:
         return None
     query, key = factors(path[0]) or operands(path[0])
+    # A NaN guard, a row's maximum and its sum come from the scores, so they are no masks.
+    uses = (use for step in path[:-1] for use in step.successors())
+    inside |= {use.outputs[0] for use in uses if use.op_type.startswith(("IsNaN", "Reduce"))}
     joining = (v for step in path[1:-1] for v in operands(step) if v not in inside)
     return Site(node, path, query, key, value, tuple(v for v in joining if v is not value))
 

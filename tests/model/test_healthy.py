@@ -9,13 +9,6 @@ from model_verdicts import assert_passes, remarks, scenarios, sites
 
 PADDING = ("right padding", "left padding", "holed padding", "all-padding row")
 DECODING = (*PADDING, "causal", "cached decoding")
-SIZES = {
-    "hidden_size": 32,
-    "intermediate_size": 48,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "vocab_size": 100,
-}
 
 
 @pytest.mark.parametrize("half", [False, True])
@@ -68,14 +61,12 @@ def test_an_empty_row_that_averages_v_is_a_note(judge, path):
     ids=str,
 )
 def test_transformers_exports(judge, path, kind, dtype, options):
-    torch.manual_seed(0)
-    extra = {"num_key_value_heads": 2} if kind == "llama" else {}
-    config = transformers.AutoConfig.for_model(kind, **SIZES, **extra)
+    sizes = exports.SIZES | {"num_key_value_heads": 2}
     if kind == "bert":
-        model = transformers.AutoModel.from_config(config, dtype=dtype)
+        model = exports.build(kind, **sizes).to(dtype)
         report = judge(exports.encoder(model, path, types=True, **options))
     else:
-        model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype)
+        model = exports.build(kind, transformers.AutoModelForCausalLM, **sizes).to(dtype)
         report = judge(exports.decoder(model, path, **options))
     assert_passes(report, *(PADDING if kind == "bert" else DECODING))
     assert len(sites(report)) == 2

@@ -4,11 +4,24 @@ import os
 import warnings
 
 import torch
-from transformers import DynamicCache
+from transformers import AutoConfig, AutoModel, DynamicCache
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 TOKENS = {0: "batch", 1: "sequence"}
+SIZES = {
+    "hidden_size": 32,
+    "intermediate_size": 48,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "vocab_size": 100,
+    "pad_token_id": 0,
+}
+
+
+def build(kind, loader=AutoModel, **settings):
+    torch.manual_seed(0)
+    return loader.from_config(AutoConfig.for_model(kind, **settings))
 
 
 class Named(torch.nn.Module):
