@@ -12,17 +12,21 @@ from .errors import UsageError
 
 def write_atomically(path: Path, data: bytes | str) -> None:
     content = data.encode() if isinstance(data, str) else data
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)  # A pipe or device such as /dev/stdout must not be replaced.
-        return
-    target = path.resolve()
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(content)  # A pipe or device such as /dev/stdout must not be replaced.
+        else:
+            _replace(path.resolve(), content)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def _replace(target: Path, content: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(content)
         partial.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
 

@@ -173,6 +173,5 @@ def require_checks(selection: Selection, with_checks: list[str]) -> None:
     idle = [name for name in selection.runtimes if name not in with_checks]
     if idle or not with_checks:
         where = f" on {', '.join(idle)}" if idle else ""
-        raise UsageError(
-            f"the selection matches no check{where}; an id is case/route/runtime/dtype"
-        )
+        hint = "-k takes a tag, or part of an id, which is case/route/runtime/dtype"
+        raise UsageError(f"the selection matches no check{where}; {hint}")

@@ -1,6 +1,8 @@
 """The `attncheck` command."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -24,7 +26,26 @@ for command in (
 app.add_typer(upkeep.golden, name="golden")
 
 
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"attncheck {version('attncheck')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except UsageError as error:

@@ -82,9 +82,16 @@ class Outputs:
     def finish(self, report: "Report") -> NoReturn:
         from ..reports.terminal import show
 
+        # A full disk must not cost the summary, nor a closed pipe the files.
+        try:
+            self._write(report)
+        finally:
+            show(report, self.verbose)
+        raise typer.Exit(report.exit_status)
+
+    def _write(self, report: "Report") -> None:
         if self.json:
             write_atomically(self.json, report.to_json())
-        show(report, self.verbose)
         if self.junit:
             from ..reports.junit import to_junit
 
@@ -95,4 +102,3 @@ class Outputs:
             for path, render in ((self.html, to_html), (self.markdown, to_markdown)):
                 if path:
                     write_atomically(path, render(report))
-        raise typer.Exit(report.exit_status)

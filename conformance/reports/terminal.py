@@ -17,7 +17,9 @@ _CAUSES_SHOWN = 5
 
 
 def show(report: Report, verbose: bool = False) -> None:
-    console = Console(highlight=False, soft_wrap=True, width=None if sys.stdout.isatty() else 200)
+    console = Console(highlight=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.width = 200
 
     def say(line: str, style: str = "") -> None:
         console.print(Text(printable(line), style))
@@ -39,7 +41,7 @@ def show(report: Report, verbose: bool = False) -> None:
     if len(detailed) > _CAUSES_SHOWN and not verbose:
         say(f"-v shows an example and the remedy for the last {len(detailed) - _CAUSES_SHOWN} too.")
     if hidden := len(groups) - len(detailed):
-        say(f"A baseline accepts {hidden} known causes; -v shows them, --strict fails on them.")
+        say(f"Known causes, which a baseline accepts: {hidden}. -v shows them; --strict fails.")
     if verbose or not any(result.compared for result in report.results):
         for group in causes(report.results, "unsupported", "unavailable"):
             say(f"{group.example.status} x{len(group.results)}: {group.example.diagnosis}")
@@ -87,7 +89,7 @@ def _particulars(group: Group, verbose: bool) -> Iterator[str]:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A bar on standard error, if that is a terminal."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield no_progress
         return
     from rich import progress

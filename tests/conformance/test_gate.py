@@ -1,6 +1,7 @@
 """The main job, on real exports and real runtimes."""
 
 import json
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import onnx
 import onnxruntime
 import pytest
-from running import attncheck, results
+from running import COMMAND, attncheck, results
 
 from attncheck.conformance import gate, graphs
 from attncheck.conformance.cache import Cache
@@ -176,3 +177,21 @@ def test_an_exported_folder_serves_other_harnesses_and_runs_without_torch(tmp_pa
     (test / "test_data_set_0" / "output_0.pb").write_bytes(b"")
     assert "edited since the export" in attncheck(*run, status=2).stderr
     assert "not an empty folder" in attncheck("export", "-o", folder, status=2).stderr
+
+
+def test_a_full_disk_is_named_and_keeps_the_summary():
+    done = attncheck("run", *QUICK, "-k", "cross", "--json", "/dev/full", status=2)
+    assert "PASSED" in done.stdout
+    assert "/dev/full: No space left" in done.stderr
+
+
+def test_a_run_needs_no_terminal_and_no_home(tmp_path):
+    command = shlex.join([COMMAND, "run", *QUICK, "-k", "cross", "--junit", "a.xml"])
+    script = f"unset ATTNCHECK_CACHE XDG_CACHE_HOME; HOME=/proc/none {command} <&- >&- 2>&-"
+    assert subprocess.run(script, shell=True, cwd=tmp_path).returncode == 0
+    assert 'failures="0"' in (tmp_path / "a.xml").read_text()
+
+
+def test_text_that_the_terminal_cannot_encode_is_escaped(tmp_path):
+    done = attncheck("cache", env={"PYTHONIOENCODING": "ascii", "ATTNCHECK_CACHE": "/é"})
+    assert done.stdout.startswith("/\\xe9: 0 entries")
