@@ -7,6 +7,10 @@ _CAUSES = {
         "no attention was found in this file, so nothing was checked{}",
         "attention is recognised as a softmax between two matrix products, or a fused operator",
     ),
+    "random-outputs": (
+        "every output is random, so none can be compared: {}",
+        "take the noise as an input, or export the part of the model that comes before it",
+    ),
     "mask-missing": (
         "the padding mask does not reach {}",
         "pass the mask to this layer, and export with a padded example",

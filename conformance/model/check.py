@@ -98,7 +98,7 @@ def check_model(
             _result(request, survey.dtype, _GRAPH, "structure", fault.cause, _failed(fault))
             for fault in survey.faults
         ]
-        if not survey.sites or not chosen:
+        if not survey.signature.outputs or not chosen:
             return Report(environment, plain)
         if survey.weight_bytes > _LARGE_BYTES:
             analyst.restart()

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from ..errors import UsageError, require_known
 from .anatomy import Anatomy, dissect
 from .causes import Finding
-from .graph import weights
+from .graph import label, weights
 from .inspection import dropped_inputs, inspect
 from .listing import inputs_line, limits, site_lines, site_record
 from .messages import Request, Survey
@@ -22,6 +22,7 @@ from .stepper import HALVES, NodeFailed
 from .subject import Subject, subject
 
 MAX_INPUT_ELEMENTS = 2**28
+_SAMPLING = ("Random", "Bernoulli", "Multinomial")
 _DECODER_CLASS = r"ForCausalLM|LMHeadModel"
 _DECODER_INPUT = r"decoder_input|causal|subsequent|look_?ahead"
 
@@ -37,6 +38,10 @@ def survey(request: Request) -> Survey:
     if not model.sites:
         return Survey(Signature(()), model.dtype, [], remarks, files, [Finding("no-attention")])
     signature, usual = _signature(request, model)
+    if random := _random_outputs(model, signature):
+        steady = tuple(port for port in signature.outputs if port.name not in random)
+        signature = replace(signature, outputs=steady)
+        remarks.append(f"Not judged, since random: {', '.join(random[:3])}.")
     signature = _with_polarity(request, model, signature)
     blank = unpadded(signature)
     if signature.padders("main") or signature.padders("memory"):
@@ -48,6 +53,8 @@ def survey(request: Request) -> Survey:
     elif request.causal:
         signature = replace(signature, causal="--causal says so")
     faults = [*inspect(model, signature, usual), *dropped_inputs(model, both[-1])]
+    if not signature.outputs:
+        faults.append(Finding("random-outputs", label(_samplers(model)[0])))
     if signature.varies("past") and len(usual) < len(model.sites):  # A merged decoder's branch.
         later = unpadded(signature, past=2, query=min(2, signature.sizes["query"]))
         usual = anatomies(model, signature, later) | usual
@@ -67,6 +74,19 @@ def anatomies(model: Subject, signature: Signature, sample: Sample) -> dict[Site
         return dissect(model.sites, steps, sample.sizes["batch"])
     except NodeFailed:
         return {}  # The trial that runs such a sample reports the failure.
+
+
+def _samplers(model: Subject) -> list[ir.Node]:
+    return [node for node in model.model.graph.all_nodes() if node.op_type.startswith(_SAMPLING)]
+
+
+def _random_outputs(model: Subject, signature: Signature) -> list[str]:
+    """The outputs that differ between two evaluations of the same inputs."""
+    if not _samplers(model):
+        return []
+    tensors = feed(signature, unpadded(signature))
+    first, second = model.stepper.run(tensors), model.stepper.run(tensors)
+    return [name for name in first if first[name].tobytes() != second[name].tobytes()]
 
 
 def _signature(request: Request, model: Subject) -> tuple[Signature, dict[Site, Anatomy]]:

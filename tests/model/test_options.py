@@ -85,3 +85,16 @@ def test_dropout_left_on(judge, path):
         q = Dropout(x, rate, on)"""
     toys.from_text(path, SELF_ATTENTION.format(more="", before=before))
     assert_fails(judge(path), "dropout-active", "Dropout")
+
+
+def test_a_random_output_is_left_out_and_is_not_enough_for_a_pass(judge, path):
+    before = "noise = RandomNormalLike(x) q = Add(x, noise)"
+    toys.from_text(path, SELF_ATTENTION.format(more="", before=before))
+    assert_fails(judge(path), "random-outputs", "RandomNormalLike")
+    model = onnx.load(toys.encoder(path))
+    model.graph.node.append(helper.make_node("RandomNormalLike", ["out"], ["noise"]))
+    model.graph.output.append(helper.make_value_info("noise", model.graph.output[0].type))
+    onnx.save(model, path)
+    report = judge(path)
+    assert_passes(report, "batch")
+    assert "since random: noise" in remarks(report)
