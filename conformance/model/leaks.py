@@ -13,7 +13,7 @@ from .graph import label
 from .inspection import causal_cause, padding_cause
 from .observe import Gap, judged
 from .oracle import Oracle, magnitude
-from .samples import Sample
+from .samples import Sample, unpadded
 from .sites import Site
 from .survey import anatomies
 from .trials import Trial
@@ -54,6 +54,11 @@ def find_leak(oracle: Oracle, trial: Trial, gap: Gap) -> Finding | None:
         return Finding(causal_cause(found[place]), where)
     real = {side: first.real[side] for side in sides}
     cause = padding_cause(model, oracle.signature, place, found[place], real, leaking=True)
+    if cause in (None, "mask-too-weak", "mask-ineffective") and oracle.signature.causal:
+        # A first token that cannot see itself sees nothing, so it averages the padding too.
+        usual = anatomies(model, oracle.signature, unpadded(oracle.signature)).get(place)
+        if usual and causal_cause(usual) == "causal-too-strict":
+            cause = "causal-too-strict"
     return Finding(cause or "mask-ineffective", where)
 
 
@@ -96,7 +101,7 @@ def _first_moved(
         node, site = a.node, ending.get(a.node)
         for value, x, y in zip(node.inputs, a.inputs, b.inputs, strict=True):
             if value in asked and x.shape == y.shape:
-                queries[value] = _changed(oracle, trial, x, y).any(-1)
+                queries[value] = np.asarray(_changed(oracle, trial, x, y).any(-1))
         if not site and any(value in inside for value in (*node.inputs, *node.outputs)):
             inside.update(node.outputs)
             continue

@@ -20,6 +20,9 @@ SECOND = "site 2 of 3"
         ("infinite", "empty-row-nan", SECOND),
         ("batch-mean", "batch-mixing", SECOND),
         ("conv", "padding-leak", "layers.1/conv"),
+        ("doubled-scale", "scale-differs", SECOND),
+        ("by-length", "padding-changes-result", "site 3 of 3"),
+        ("by-count", "not-finite", "layers.1/Div"),
         ("frozen", "frozen-axis", "layers.1/Reshape"),
     ],
 )
@@ -33,6 +36,7 @@ def test_in_an_encoder(judge, path, fault, cause, place):
         ("no-mask", "mask-missing", SECOND),
         ("not-causal", "causal-mask-missing", SECOND),
         ("next-token", "causal-leak", SECOND),
+        ("not-itself", "causal-too-strict", SECOND),
         ("top-left", "cache-alignment", SECOND),
         ("no-offset", "cache-position", "site 1 of 3"),
         ("swapped-cache", "cache-mismatch", SECOND),
@@ -67,9 +71,19 @@ def test_half_precision_noise_hides_no_fault(judge, path, write, fault, cause):
     assert_fails(judge(write(path, fault=fault, half=True)), cause, SECOND)
 
 
-def test_an_overflow_is_found_though_the_cpu_computes_in_float32(judge, path):
-    report = judge(toys.encoder(path, fault="overflow", half=True))
-    assert_fails(report, "float16-overflow", "layers.1/MatMul")
+@pytest.mark.parametrize(
+    ("fault", "cause", "place"),
+    [
+        ("overflow", "float16-overflow", "layers.1/MatMul"),
+        ("squares", "float16-overflow", "layers.1/Pow"),
+        ("tiny", "float16-underflow", "layers.1/Mul"),
+    ],
+)
+def test_a_loss_of_range_is_found_though_the_cpu_computes_in_float32(
+    judge, path, fault, cause, place
+):
+    report = judge(toys.encoder(path, fault=fault, half=True))
+    assert_fails(report, cause, place)
     assert "half-emulated" in {result.runtime for result in report.results if result.failed}
 
 

@@ -56,15 +56,16 @@ class Layer(nn.Module):
             shown = shown.transpose(-1, -2) if fault == "query-mask" else shown
         if causal and fault != "not-causal":
             offset = 0 if fault == "top-left" else k.shape[2] - q.shape[2]
-            earlier = keys <= torch.arange(q.shape[2])[:, None] + offset + int(
-                fault == "next-token"
-            )
+            offset = offset + {"next-token": 1, "not-itself": -1}.get(fault, 0)
+            earlier = keys <= torch.arange(q.shape[2])[:, None] + offset
             shown = earlier if shown is None else shown & earlier
         fill = {"weak": -3.0, "infinite": -math.inf}.get(fault, -1e4)
         values = v + 0.1 * v.mean(0, keepdim=True) if fault == "batch-mean" else v
         if fault == "overflow":
             scores = (q * 600) @ (k * 600).transpose(-1, -2) / 600 / 600 / math.sqrt(SIZE)
             y = scores.masked_fill(~shown, fill).softmax(-1) @ values
+        elif fault == "doubled-scale":
+            y = attend(q * 2, k, values, shown)
         elif fault == "huge-scores":
             y = attend(q * 600, k * 600, values, shown)
         else:
@@ -73,6 +74,14 @@ class Layer(nn.Module):
         x = x + self.out(y.transpose(1, 2).reshape(x.shape[0], length, WIDTH))
         if fault == "conv":
             x = x + self.conv(x.transpose(1, 2)).transpose(1, 2)
+        if fault == "by-length":
+            x = x + torch.ones_like(x).cumsum(1).flip(1) * self.v.bias
+        if fault == "by-count":
+            x = x / real.sum(1)[:, None, None] * real.sum(1)[:, None, None]
+        if fault == "squares":  # A root-mean-square norm, as a float16 converter leaves it.
+            x = x * 1000 * (x * 1000).pow(2).mean(-1, keepdim=True).rsqrt()
+        if fault == "tiny":
+            x = x * 1e-4 * 1e-4 * 1e4 * 1e4
         kept = (v, k) if fault == "swapped-cache" else (k, v)
         return self.norm(x), kept
 
