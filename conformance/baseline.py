@@ -19,6 +19,7 @@ from .results import Result
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("known.toml")
 _ALL = ("*",)
+_VAGUE = ("crash", "wrong-values", "not-finite")
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,12 @@ class Baseline:
 
     def for_any_case(self) -> "Baseline":
         """For inputs that no case has, where the kind of failure must suffice."""
-        return Baseline(tuple(replace(entry, cases=_ALL) for entry in self.entries))
+
+        def widened(entry: Entry) -> Entry:
+            vague = entry.cause in _VAGUE and not (entry.message or entry.max_ratio or entry.ran)
+            return entry if vague else replace(entry, cases=_ALL)
+
+        return Baseline(tuple(map(widened, self.entries)))
 
     def expects(self, runtime: str) -> bool:
         return any(re.split("[+/]", key)[0] == runtime for key in self.team.compared)

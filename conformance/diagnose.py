@@ -14,6 +14,7 @@ from ..spec.store import Golden
 from .compare import ratios
 
 _SCREENED_ROWS = 6
+_FAINT = 1.5
 _BY_ROW = ("out", "weights")
 
 
@@ -41,7 +42,9 @@ class Evidence:
         for name in suspects:
             if name in FAULTS and (found := list(self._fits(FAULTS[name]))):
                 return found
-        found = [found for fault in FAULTS.values() for found in self._fits(fault)]
+        # Among so many faults, one would fit a few rows just past the bound by chance.
+        faint = max(over.max() for over in self.over.values()) < _FAINT
+        found = [found for fault in FAULTS.values() for found in self._fits(fault, faint)]
         return found + [(FAULTS["computed-narrow"], name) for name in self._passed_through()]
 
     def _passed_through(self) -> Iterator[str]:
@@ -60,7 +63,7 @@ class Evidence:
     def _fresh(self, rows: Any) -> Attention:
         return Attention(self.problem, self.golden.rows[rows], self.inputs)
 
-    def _fits(self, fault: Fault) -> Iterator[tuple[Fault, Any]]:
+    def _fits(self, fault: Fault, every_row: bool = False) -> Iterator[tuple[Fault, Any]]:
         first = self.stages[0]
         if not (fault.recognisable and fault.when(correct := self._fresh(first))):
             return
@@ -68,11 +71,11 @@ class Evidence:
         if fault.fit and np.isfinite(got := self.got["out"][..., first, :]).all():
             settings = [*fault.fit(correct, got), *settings[1:]]
         for setting in settings:
-            if all(self._reproduces(fault, setting, rows) for rows in self.stages):
+            if all(self._reproduces(fault, setting, rows, every_row) for rows in self.stages):
                 yield fault, setting
                 return
 
-    def _reproduces(self, fault: Fault, setting: Any, rows: Any) -> bool:
+    def _reproduces(self, fault: Fault, setting: Any, rows: Any, every_row: bool) -> bool:
         unit = self.problem.precision.operand_unit
         # What a fault may leave unexplained, as a share of its own effect on the row.
         slack = 0.35 if fault.rough else max(0.02, 16 * unit)
@@ -94,17 +97,18 @@ class Evidence:
             if (residual > (3 if fault.rough else 1.5) * rounding + slack * effect).any():
                 return False
             # Near the bound anything would fit, so the fault must also remove most of the error.
-            wrong = (self.over[name][at] > 1).any(axis=-1, keepdims=True)
+            wrong = (self.over[name][at] > 1).any(axis=-1, keepdims=True) | every_row
             left += float(((residual / rounding * wrong) ** 2).sum())
             before += float((((got - expected) / rounding * wrong) ** 2).sum())
         return left <= 0.45**2 * before
 
     @property
     def only_in_empty_rows(self) -> bool:
-        if self.problem.form.block or self.over.keys() - _BY_ROW:
+        wrong = {name: over > 1 for name, over in self.over.items() if (over > 1).any()}
+        if self.problem.form.block or wrong.keys() - _BY_ROW:
             return False
         empty = empty_rows(self._fresh(slice(None)))
-        return not any(((over > 1) & ~empty).any() for over in self.over.values())
+        return not any((where & ~empty).any() for where in wrong.values())
 
     @np.errstate(all="ignore")
     def describe(self, name: str) -> str:

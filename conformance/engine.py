@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from ..exporters.registry import ROUTES
 from ..runners.base import Runner
 from .baseline import Baseline
 from .graphs import Export, Graphs
@@ -68,13 +67,8 @@ class Engine:
                     self.results[check.id] = not_exported(check, export)
 
         def work(worker: Worker, job: Job) -> None:
-            misshapen = False
             for result in self._survive(worker, job):
                 self.results[result.id] = result
-                misshapen |= result.cause == "wrong-shape"
-            # A runtime that has lost track of a shape may have written past a buffer.
-            if misshapen and ROUTES[job.first.route].is_onnx:
-                worker.restart()
             self.progress(job.first.runtime.partition("+")[0], len(self.results), total)
 
         self.pool.each(work, jobs)
@@ -94,7 +88,7 @@ class Engine:
                         continue
                     done, self.deaths = done + 1, 0
                     yield result
-                    if _spoils_the_process(result):
+                    if spoils_the_process(result):
                         break
             except WorkerDied as death:
                 if worker.closed:
@@ -107,9 +101,10 @@ class Engine:
                 done, struck = done + len(lost), not loaded
 
 
-def _spoils_the_process(result: Result) -> bool:
-    # A kernel that kept its first call's shape has used buffers of that size.
-    return result.cause == "property-warm-up" or bool(_STICKY.search(result.detail or ""))
+def spoils_the_process(result: Result) -> bool:
+    # A runtime that has lost track of a shape may have written past a buffer.
+    overrun = result.cause in ("wrong-shape", "property-warm-up") and result.route != "direct"
+    return overrun or bool(_STICKY.search(result.detail or ""))
 
 
 def died(check: Check, message: str, loaded: bool = True) -> Result:

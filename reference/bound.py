@@ -224,7 +224,7 @@ class _Error:
 def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
     a, unit, tiny = g.forward, error.operand_unit, error.precision.tiny
     size, length = a.sizes.value_size, max(a.sizes.queries, a.sizes.total)
-    weight_var = (error.weights / SAFETY) ** 2 + (unit * a.weights) ** 2
+    weight_var = (error.weights / SAFETY) ** 2 + (unit * a.weights) ** 2 + tiny**2 * a.visible
     squares = g.grad_out**2 @ a.v.mT**2
     dweight_var = unit**2 * (g.dweights**2 + squares) + _sum_var(size, g.dweights, squares)
     # The row term comes from the stored output, or from the weights; its error is common to a row.

@@ -69,9 +69,3 @@ DEFAULT_DTYPES = ("float32", "float16", "bfloat16")
 def storage_name(dtype: str) -> str:
     """tf32 shares its inputs and expected values with float32."""
     return "float32" if dtype == "tf32" else dtype
-
-
-def __getattr__(name: str) -> Any:
-    if name == "BFLOAT16":
-        return numpy_type("bfloat16")
-    raise AttributeError(name)

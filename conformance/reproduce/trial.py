@@ -16,7 +16,7 @@ from ...spec.cases import CASES
 from ...spec.problem import Problem, Sizes
 from ...spec.store import read_tensors
 from ..documents import require_format, validated
-from ..engine import died, not_exported
+from ..engine import died, not_exported, spoils_the_process
 from ..errors import UsageError
 from ..files import write_atomically
 from ..gate import Gate
@@ -59,6 +59,8 @@ class Trial:
         except WorkerDied as death:
             return died(check, str(death), loaded=bool(replies))
         assert replies[-1]
+        if spoils_the_process(replies[-1]):
+            worker.restart()
         return replies[-1]
 
     def save(self, path: Path) -> None:

@@ -21,6 +21,8 @@ CASES = (
          queries=6, **_PAST),
     case("cache.keys-unlike-queries", "4.2", "an offset of keys minus queries, not the past",
          past=3, queries=2, keys=4, **_PAST),
+    case("cache.one-query-two-keys", "4.2", "a causal mask skipped whenever there is one query",
+         past=3, queries=1, keys=2, **_PAST),
     case("cache.not-causal", "7.1", "new keys joined before the past", past=4, queries=3,
          **_PAST | {"causal": False}),
     *(case(f"cache.decode-at-{past + 1}", "7.1", "the newest key lost at a tile edge", past=past,

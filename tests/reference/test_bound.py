@@ -5,10 +5,13 @@ import pytest
 from calibration import DEFAULT_CASES, faulty_runs, honest_runs, is_a_fault
 
 from attncheck.conformance.compare import values
+from attncheck.conformance.goldens import fresh_golden
 from attncheck.conformance.judge import stored_golden
 from attncheck.reference.faults import FAULTS
 from attncheck.reference.faults.arithmetic import _through
 from attncheck.reference.forward import Attention
+from attncheck.spec.case import case as declare
+from attncheck.spec.designs import times
 from attncheck.spec.dtypes import DEFAULT_DTYPES
 
 
@@ -68,3 +71,14 @@ def test_huge_scores_allow_rounding_but_not_overflow():
     golden = stored_golden("numerics.random-huge", "float16")
     assert values(golden, rounded.outputs(Attention(golden.problem), "float16"))[0] <= 1
     assert values(golden, overflowing.outputs(Attention(golden.problem), False))[1]
+
+
+def test_gradients_allow_for_weights_that_go_subnormal():
+    sharp = declare(
+        "sharp", "8.2", "", times(8, "q"), grad=True, heads=4, queries=31, head_size=256
+    )
+    for seed in range(8):
+        golden = fresh_golden(sharp.problem("float16", seed))
+        a = Attention(golden.problem)
+        dv = _through(_through(a.weights, "float16").mT @ a.inputs["grad_out"], "float16")
+        assert values(golden, {"dv": dv})[0] < 0.8
