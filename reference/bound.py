@@ -3,7 +3,7 @@
 Names ending in `_var` are sums of squared worst-case roundings, one for each that may occur.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -60,8 +60,16 @@ class _Operands:
     k_squared: Array
     k_var: Array | None
     v_var: Array | None
+    v_size: Array
     moments: Array
     """V², V and 1 side by side, so that one product gives a weighted variance."""
+
+    def at(self, keys: slice) -> "_Operands":
+        by_key = {name: getattr(self, name) for name in _BY_KEY}
+        return replace(self, **{n: x[:, :, keys] for n, x in by_key.items() if x is not None})
+
+
+_BY_KEY = ("k_squared", "k_var", "v_var", "v_size", "moments")
 
 
 def _operands(a: Attention) -> _Operands:
@@ -74,6 +82,7 @@ def _operands(a: Attention) -> _Operands:
         a.k**2,
         a.shared(present_key_var) if derived else None,
         _incoming_var(a, "v") if a.form.block else None,
+        abs(a.v),
         np.concatenate([a.v**2, a.v, np.ones_like(a.v[..., :1])], axis=-1),
     )
 
@@ -111,7 +120,7 @@ class _Error:
     """The error of each step of an Attention."""
 
     def __init__(self, a: Attention, operands: _Operands) -> None:
-        self.a, self.operands, self.precision = a, operands, a.problem.precision
+        self.a, self.operands, self.precision = a, operands.at(a.keys), a.problem.precision
         self.unit, self.operand_unit = self.precision.unit, self.precision.operand_unit
 
     @cached_property
@@ -197,9 +206,8 @@ class _Error:
     def underflow(self) -> Array:
         """Each weight, and then the output, may be off by the spacing of numbers near zero."""
         a, tiny = self.a, self.precision.tiny
-        return np.asarray(
-            tiny * (2 * a.visible @ abs(a.v) + 2 * a.visible.any(axis=-1, keepdims=True))
-        )
+        sizes = a.visible.astype(float) @ self.operands.v_size
+        return np.asarray(2 * tiny * (sizes + a.visible.any(axis=-1, keepdims=True)))
 
     @cached_property
     def out(self) -> Array:

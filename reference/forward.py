@@ -24,6 +24,7 @@ class Attention:
     ) -> None:
         self.problem, self.form, self.sizes = problem, problem.form, problem.sizes
         self.rows = np.arange(self.sizes.queries) if rows is None else rows
+        self.keys = slice(None)
         self.inputs = inputs or {
             name: tensor.astype(np.float64)
             for name, tensor in problem.tensors.items()
@@ -33,10 +34,17 @@ class Attention:
     def blocks(self) -> Iterator["Attention"]:
         """The same rows a few at a time, so that memory stays linear in the length."""
         per_row = self.sizes.batch * self.sizes.heads * self.sizes.total
-        step = max(8, _SCORES_PER_BLOCK // per_row)
+        step = max(24, _SCORES_PER_BLOCK // per_row)
         for start in range(0, self.rows.size, step):
             block = Attention(self.problem, self.rows[start : start + step], self.inputs)
-            block.queries, block.k, block.v = self.queries, self.k, self.v
+            reached = np.flatnonzero(block.reach.any(axis=(0, 1, 2)))
+            if reached.size and not self.form.weights:
+                # Keys that none of these rows can reach have no part in their outputs.
+                block.keys = keys = slice(reached[0], reached[-1] + 1)
+                block.reach = block.reach[..., keys]
+                block.mask = block.mask[..., keys] if block.mask.shape[3] > 1 else block.mask
+            block.queries = self.queries
+            block.k, block.v = self.k[:, :, block.keys], self.v[:, :, block.keys]
             yield block
 
     def source(self, name: str) -> Array:
