@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,6 @@ def watched(*command, **options):
 
 
 def table(heads, rows):
-    for row in (heads, ["---"] * len(heads), *rows):
-        print("|", " | ".join(map(str, row)), "|")
+    for row in chain([heads, ["---"] * len(heads)], rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
     print()

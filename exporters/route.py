@@ -9,6 +9,8 @@ from ..spec.problem import Form, Sizes
 from ..spec.visibility import as_one_mask
 
 _OWN_GRAPH = ("", "B11S", "B1LS", "B1LM")
+_MOST_SCORES = 2**27
+"""A graph holds several copies of all its scores: at 32k by 32k, over 10 GB."""
 
 
 class NoExporter(Exception):
@@ -70,6 +72,8 @@ class Route:
     def signatures(self, case: Case, dtypes: Iterable[str]) -> list[Signature]:
         """The case's graph in each dtype, or none if the route cannot express it."""
         if self.static and "static" not in case.tags:
+            return []
+        if self.is_onnx and case.sizes.queries * case.sizes.total > _MOST_SCORES:
             return []
         if (form := self.lower(case.form, case.sizes)) is None:
             return []

@@ -14,6 +14,7 @@ from ..spec.dtypes import Array, Tensors, numpy_type
 from .base import Graph, InputsChanged, Options, Refused, Unavailable, Unsupported
 
 Kernel = Callable[..., Any]
+_MOST_SCORES = 2**29
 _BACKENDS = {
     "math": SDPBackend.MATH,
     "flash": SDPBackend.FLASH_ATTENTION,
@@ -54,6 +55,8 @@ class TorchRunner(KernelRunner):
         backend = options.variant or "math"
 
         def kernel(*tensors: Any, **keywords: Any) -> torch.Tensor:
+            if backend == "math" and tensors[0].shape[2] * tensors[1].shape[2] > _MOST_SCORES:
+                raise Unsupported("the math backend would hold over 10 GB of scores")
             with warnings.catch_warnings(record=True) as said, sdpa_kernel(_BACKENDS[backend]):
                 warnings.simplefilter("always")
                 try:

@@ -3,7 +3,7 @@
 from numpy import s_
 
 from ..case import case
-from ..designs import hide, level, offset_values, ramp, scores, shift, tally, times
+from ..designs import hide, level, offset_values, ramp, scores, shift, tally, times, valid
 
 _ONE = {"batch": 1, "heads": 1}
 _EDGES = (2, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 257, 384)
@@ -40,6 +40,9 @@ CASES = (
          head_size=256, tags="long", **_ONE),
     case("length.flat-32k", "9.2", "float16 weights flushed to zero when subnormal", _FLAT,
          offset_values, queries=4, keys=32_768, tags="long", **_ONE),
+    case("length.chunk-32k", "9.3", "a causal offset that is wrong far into a cache",
+         valid(32_700), causal=True, cache="static", queries=130, keys=32_768, tags="long",
+         **_ONE),
     *(case(f"length.causal-{n // 1024}k", "9.3", "an index that overflows at this length",
            queries=n, causal=True, tags="long", **_ONE) for n in (8192, 32_768)),
 )
