@@ -36,7 +36,7 @@ for result in report.results:
         seen[result.diagnosis.partition(":")[0]].append(result)
 faults = []
 for name, entry in {entry.id: entry for entry in load_baseline().shipped}.items():
-    example = f"`{seen[name][0].id}`" if seen[name] else "Not on this machine"
+    example = f"`{seen[name][0].id}`" if seen[name] else "Not in this run"
     texts = (text[0].upper() + text[1:] for text in (entry.reason, entry.remedy))
     faults.append((f"`{name}`", *texts, len(seen[name]), example))
 table(("Fault", "What happens", "Remedy", "Checks", "Example"), faults)
