@@ -1,10 +1,11 @@
+import tomllib
 from dataclasses import asdict
 
 import plugged
 import pytest
 from running import attncheck, results
 
-from attncheck.conformance.baseline import TeamFile, every_id, load_baseline, load_team_file
+from attncheck.conformance.baseline import TeamFile, every_id, load_baseline
 from attncheck.conformance.documents import validated
 from attncheck.conformance.errors import UsageError
 from attncheck.runners.registry import runtimes
@@ -55,7 +56,8 @@ def test_updating_keeps_comments_reasons_and_line_ends(gate, tmp_path):
     gate("1.5", "--accept", "second", status=0, at=11)
     assert mine.replace("\n", "\r\n").encode() in path.read_bytes()
     assert '"cross.one-query"' not in path.read_text()
-    assert [entry.reason for entry in load_team_file(path).known] == ["mine", "second"]
+    entries = tomllib.loads(path.read_text("utf-8-sig"))["known"]
+    assert [entry["reason"] for entry in entries] == ["mine", "second"]
     before = path.read_bytes()
     gate("1.5", "--accept", "third", status=0, at=11)
     assert path.read_bytes() == before
