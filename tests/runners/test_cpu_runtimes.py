@@ -67,6 +67,7 @@ def test_results_say_what_really_ran():
 
 
 def test_the_cause_is_named_without_the_baseline_to_hint_at_it(monkeypatch):
+    report("ort-cpu")  # With the baseline, before it is taken away.
     monkeypatch.setattr(gate, "load_baseline", lambda _: gate.Baseline())
     bare = gate.run(runtimes=["ort-cpu"], routes=["dynamo", "onnx-op+24"], dtypes=["float32"])
     failures = [r for r in bare.results if r.failed]
