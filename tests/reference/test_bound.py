@@ -11,7 +11,7 @@ from attncheck.reference.faults import FAULTS
 from attncheck.reference.faults.arithmetic import _through
 from attncheck.reference.forward import Attention
 from attncheck.spec.case import case as declare
-from attncheck.spec.designs import times
+from attncheck.spec.designs import level, scores, times
 from attncheck.spec.dtypes import DEFAULT_DTYPES
 
 
@@ -82,3 +82,17 @@ def test_gradients_allow_for_weights_that_go_subnormal():
         a = Attention(golden.problem)
         dv = _through(_through(a.weights, "float16").mT @ a.inputs["grad_out"], "float16")
         assert values(golden, {"dv": dv})[0] < 0.8
+
+
+def test_gradients_allow_for_weights_that_round_to_zero():
+    """Every weight but one is just under half of float16's smallest number."""
+    faint = scores(level(-17.6, (0, 0)), noise=0)
+    golden = fresh_golden(
+        declare("faint", "8.2", "", faint, grad=True, queries=31, keys=4, head_size=128).problem(
+            "float16"
+        )
+    )
+    a = Attention(golden.problem)
+    dv = _through(a.weights, "float16").mT @ a.inputs["grad_out"]
+    assert not dv[:, :, 1:].any()
+    assert values(golden, {"dv": dv})[0] <= 1
