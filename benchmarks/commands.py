@@ -45,8 +45,12 @@ def rows():
         for _ in range(3):
             shutil.rmtree("out", ignore_errors=True)
             runs.append(watched(*command))
-        seconds, memory = sorted(runs)[1]
-        yield name.replace(PAGES, "(all formats)"), f"{seconds:.1f}", f"{memory:.0f}"
+        middle = sorted(runs)[1]
+        yield (
+            name.replace(PAGES, "(all formats)"),
+            f"{middle.seconds:.1f}",
+            f"{middle.megabytes:.0f}",
+        )
 
 
 if __name__ == "__main__":

@@ -21,6 +21,14 @@ class Timing(NamedTuple):
     output: str
 
 
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """The peak of the summed resident memory."""
+    status: int
+
+
 def once(*command, **options):
     start = time.perf_counter()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
@@ -35,17 +43,19 @@ def median(*command, repeats=3, **options):
 
 
 def watched(*command, **options):
-    """The seconds taken, and the peak of the summed resident memory in MB."""
-    start, peak = time.perf_counter(), 0
+    start, before, peak = time.perf_counter(), os.times(), 0
     process = psutil.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options)
     while process.poll() is None:
         with suppress(psutil.Error):
             family = (process, *process.children(recursive=True))
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.1)
+        time.sleep(0.05)
     if process.returncode not in (0, 1):
         sys.exit(f"{command} failed")
-    return time.perf_counter() - start, peak / 1e6
+    after = os.times()
+    cpu = after.children_user + after.children_system
+    cpu -= before.children_user + before.children_system
+    return Usage(time.perf_counter() - start, cpu, peak / 1e6, process.returncode)
 
 
 def table(heads, rows):

@@ -6,32 +6,13 @@ The models come from the Hugging Face hub and are exported into FOLDER once (abo
 """
 
 import json
-import os
 import re
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
+from measure import ATTNCHECK, watched
 from model_files import recipes
-
-
-def measure(command):
-    """The exit status, wall and CPU seconds, and the peak summed memory of the process tree."""
-    start, before, peak = time.perf_counter(), os.times(), 0
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            tree = [process, *process.children(recursive=True)]
-            peak = max(peak, sum(member.memory_info().rss for member in tree))
-        time.sleep(0.05)
-    after = os.times()
-    cpu = after.children_user + after.children_system
-    cpu -= before.children_user + before.children_system
-    return process.returncode, time.perf_counter() - start, cpu, peak
 
 
 def main(folder, pattern=""):
@@ -47,16 +28,15 @@ def main(folder, pattern=""):
         size = sum(file.stat().st_size for file in folder.glob(f"{name}.onnx*")) / 1e6
         with tempfile.TemporaryDirectory() as scratch:
             report = Path(scratch, "report.json")
-            program = Path(sys.executable).with_name("attncheck")
-            command = [program, "model", path, "--json", report, "--save", scratch]
-            status, seconds, cpu, peak = measure(command)
+            options = ("--json", report, "--save", scratch)
+            seconds, cpu, peak, status = watched(ATTNCHECK, "model", path, *options)
             results = json.loads(report.read_text())["results"]
         causes = sorted({result["cause"] for result in results if result["cause"]})
         margin = max(r["ratio"] or 0 for r in results if r["status"] == "pass")
         wrong += (status, causes) != ((1, [expected]) if expected else (0, []))
         print(
             f"| {name} | {size:.0f} | {expected or 'pass'} | {', '.join(causes) or 'pass'}"
-            f" | {margin:.2f} | {seconds:.1f} | {cpu:.1f} | {peak / 1e6:.0f}"
+            f" | {margin:.2f} | {seconds:.1f} | {cpu:.1f} | {peak:.0f}"
             f" | {3 * size + 500:.0f} |",
             flush=True,
         )

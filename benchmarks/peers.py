@@ -45,7 +45,7 @@ def reference_seconds(who):
 
 
 def main():
-    cold, cold_memory = watched(*RUN, "--json", "results.json")
+    cold = watched(*RUN, "--json", "results.json")
     compared = {result.id for result in load_report("results.json").results if result.compared}
     Path("work.pickle").write_bytes(pickle.dumps(list(same_work(compared))))
     count = len(compared)
@@ -54,7 +54,7 @@ def main():
     # The backend tests that fail are counted too, which favours them.
     theirs = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", backend.output.splitlines()[-1])))
     work = {
-        "attncheck, empty cache": (count, cold),
+        "attncheck, empty cache": (count, cold.seconds),
         "Export and verify": (1, float(once(*other("export_and_verify")).output.split()[-1])),
         "attncheck, warm": (count, median(*RUN, repeats=5).seconds),
         "Bare loop": (count, median(*other("bare_loop", "work.pickle"), repeats=5).seconds),
@@ -65,15 +65,15 @@ def main():
     rows = [(name, n, f"{s:.2f}", f"{n / s:.1f}") for name, (n, s) in work.items()]
     table(("Work", "Checks", "Seconds", "Checks a second"), rows)
     one = median(*RUN, "-k", "causal.square/dynamo/ort-cpu/float32", repeats=9)
-    long_seconds, long_memory = watched(*other("reference", "ours", 32_768))
+    long = watched(*other("reference", "ours", 32_768))
     figures = {
         "One check by id": f"{one.seconds:.2f} s",
         "`--help`": f"{median(ATTNCHECK, '--help', repeats=9).seconds:.2f} s",
         "Reference and bound, 2k tokens": f"{reference_seconds('ours'):.3f} s",
         "onnx.reference, 2k tokens": f"{reference_seconds('onnx'):.3f} s",
-        "Reference and bound, 32k tokens": f"{long_seconds:.0f} s, {long_memory:.0f} MB",
-        "Memory, empty cache": f"{cold_memory:.0f} MB",
-        "Memory, warm": f"{watched(*RUN)[1]:.0f} MB",
+        "Reference and bound, 32k tokens": f"{long.seconds:.0f} s, {long.megabytes:.0f} MB",
+        "Memory, empty cache": f"{cold.megabytes:.0f} MB",
+        "Memory, warm": f"{watched(*RUN).megabytes:.0f} MB",
     }
     table(("Work", "Figure"), figures.items())
 

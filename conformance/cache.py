@@ -35,8 +35,9 @@ class Cache:
         found = []
         with suppress(OSError), os.scandir(self.folder) as files:
             for file in files:
-                with suppress(OSError):
-                    found += [(file.path, file.stat())] if file.name.endswith(".attncheck") else []
+                if file.name.endswith(".attncheck"):
+                    with suppress(OSError):
+                        found.append((file.path, file.stat()))
         return found
 
     def trim(self, limit: int = LIMIT_BYTES) -> None:

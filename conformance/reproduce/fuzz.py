@@ -70,12 +70,12 @@ class _Search:
         """Search until a new kind of failure is found and shrunk. False once time is up."""
         found: list[tuple[Trial, Result]] = []
         deadline = end
+        # By index, or Hypothesis would spell out every check in the strategy's name.
+        any_check = hypothesis.strategies.sampled_from(range(len(checks))).map(checks.__getitem__)
 
         @hypothesis.seed(seed)
         @hypothesis.settings(_ROUND)
-        @hypothesis.given(
-            trials(hypothesis.strategies.sampled_from(range(len(checks))).map(checks.__getitem__))
-        )
+        @hypothesis.given(trials(any_check))
         def conforms(trial: Trial) -> None:
             nonlocal deadline
             if (now := time.monotonic()) > deadline:
