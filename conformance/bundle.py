@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..exporters.route import Signature
+from ..spec.artefacts import Artefact
 from ..spec.cases import CASES
 from ..spec.dtypes import Array, storage_name
 from ..spec.problem import Form
@@ -60,7 +61,7 @@ def write_bundle(
     folder: Path, selection: Selection, jobs: int | None = None, progress: Progress = no_progress
 ) -> Index:
     groups: dict[tuple[Signature, str], list[Check]] = defaultdict(list)
-    for check in plan(selection, stand_in(ANY_RUNTIME, takes_onnx=True)):
+    for check in plan(selection, stand_in(ANY_RUNTIME, Artefact.ONNX)):
         groups[check.signature, check.dtype].append(check)
     if not groups:
         raise UsageError("the selection matches no case that has an ONNX graph")

@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..exporters import registry
 from ..exporters.route import NoExporter, Signature
+from ..spec.artefacts import Artefact
 from .cache import Cache
 from .errors import UsageError
 from .pool import Pool
@@ -22,7 +23,7 @@ from .worker import DEFAULT_TIMEOUT, Worker, WorkerDied
 class Export(NamedTuple):
     outcome: str
     """`graph`, or why there is none: `export-failed`, `no-exporter` or `crash`."""
-    data: bytes
+    data: Any
     """The graph, or the message."""
 
 
@@ -40,7 +41,7 @@ def library_versions() -> dict[str, str]:
 def _toolchain() -> str:
     exporters = Path(registry.__file__).parent
     digest = hashlib.sha256(repr(library_versions()).encode())
-    for path in sorted([*exporters.glob("*.py"), *(exporters.parent / "spec").glob("*.py")]):
+    for path in sorted([*exporters.rglob("*.py"), *(exporters.parent / "spec").rglob("*.py")]):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 
@@ -61,7 +62,7 @@ class Graphs:
         for signature in dict.fromkeys(signatures):
             if signature in self.found:
                 continue
-            if not registry.ROUTES[signature.route].is_onnx:
+            if registry.ROUTES[signature.route].gives is Artefact.CALL:
                 self.found[signature] = Export("graph", registry.build(signature))
             elif stored := self.store.get(_key(signature)):
                 outcome, _, data = stored.partition(b" ")

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..runners.base import Runner, Unavailable
+from ..spec.artefacts import Artefact
 from ..spec.store import SPEC_VERSION
 from .baseline import Baseline
 from .cache import default_cache
@@ -53,7 +54,7 @@ def check_kernel(
             _locate(kernel)
     with Pool(jobs or default_jobs(), timeout) as workers:
         for name, kernel in _named(kernels).items():
-            checks = plan(selection, stand_in(name, takes_onnx=False))
+            checks = plan(selection, stand_in(name, Artefact.CALL))
             if not checks:
                 raise UsageError("the selection matches no check; an id is case/route/kernel/dtype")
             pool = workers if isinstance(kernel, str) else _InProcess()

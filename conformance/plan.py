@@ -12,6 +12,7 @@ from ..exporters.registry import ROUTE_NAMES, ROUTES
 from ..exporters.route import Route, Signature
 from ..runners.base import Runtime
 from ..runners.registry import runtimes
+from ..spec.artefacts import Artefact
 from ..spec.case import Case
 from ..spec.cases import CASES
 from ..spec.dtypes import DEFAULT_DTYPES, PRECISIONS
@@ -62,9 +63,9 @@ class Selection:
         return [runtimes()[name] for name in dict.fromkeys(self.runtimes or runtimes())]
 
 
-def stand_in(name: str, takes_onnx: bool) -> Runtime:
+def stand_in(name: str, takes: Artefact) -> Runtime:
     """Something to plan for that is opened in another way, or not at all."""
-    return replace(runtimes()["onnx-reference"], name=name, takes_onnx=takes_onnx)
+    return replace(runtimes()["onnx-reference"], name=name, takes=takes)
 
 
 def labels(runtime: Runtime) -> list[str]:
@@ -137,4 +138,4 @@ def _suits(route: Route, runtime: Runtime, chosen: Sequence[str]) -> bool:
     if chosen and route.name not in chosen and route.label not in chosen:
         return False
     meant = runtime.name == ANY_RUNTIME or bool(matcher((route.runtimes,))(runtime.name))
-    return meant and route.is_onnx == runtime.takes_onnx
+    return meant and route.gives is runtime.takes

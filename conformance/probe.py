@@ -6,6 +6,7 @@ import numpy as np
 
 from ..runners.base import Options, Runner, RunnerError, Unavailable
 from ..runners.registry import open_runner, runtimes
+from ..spec.artefacts import Artefact
 from .worker import Worker, WorkerDied
 
 # y = Softmax(x) on float32[1, 2] at opset 18, serialized so that probing need not import onnx.
@@ -33,7 +34,7 @@ def probe(worker: Worker, name: str, options: Options) -> dict[str, str]:
 def _try_runtime(name: str, options: Options) -> dict[str, str]:
     try:
         runner = runner_for(name, options)
-        if runtimes()[name].takes_onnx and not options.build_only:
+        if runtimes()[name].takes is Artefact.ONNX and not options.build_only:
             runner.load(_SOFTMAX, "float32").run({"x": np.zeros((1, 2), np.float32)})
         return runner.describe()
     except RunnerError:

@@ -1,28 +1,27 @@
 """No export at all: a call of a function with the signature of scaled_dot_product_attention."""
 
-import json
 from dataclasses import replace
 
+from ..spec.artefacts import Artefact, Call
 from ..spec.problem import Form, Sizes
 from ..spec.visibility import as_one_mask
-from .route import Route, Signature, needs_explicit_mask
+from .route import SDPA_ALONE, Route, Signature, needs_explicit_mask
 
 
 def _as_call(form: Form, sizes: Sizes) -> Form | None:
-    # PyTorch refuses a mask with one axis.
-    if form.block or form.rope or form.softcap or form.weights or len(form.mask_axes) == 1:
+    if len(form.mask_axes) == 1:  # PyTorch refuses a mask with one axis.
         return None
     return replace(as_one_mask(form) if needs_explicit_mask(form) else form, cache="")
 
 
-def _keywords(signature: Signature) -> bytes:
+def _call(signature: Signature) -> Call:
     """Only arguments that differ from their defaults are passed, as a caller would."""
     form, sizes = signature.form, signature.example
     flags = {"is_causal": form.causal, "enable_gqa": sizes.heads != sizes.kv_heads}
-    keywords: dict[str, object] = {name: True for name, on in flags.items() if on}
+    keywords: dict[str, bool | float] = {name: True for name, on in flags.items() if on}
     if form.scale is not None:
         keywords["scale"] = form.scale
-    return json.dumps({**keywords, "packed": form.packed, "grad": form.grad}).encode()
+    return Call(tuple(keywords.items()), form.packed, form.grad)
 
 
-ROUTES = (Route("direct", _as_call, _keywords, is_onnx=False),)
+ROUTES = (Route("direct", SDPA_ALONE | {"grad"}, _as_call, _call, gives=Artefact.CALL),)

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 from ..spec.problem import Form, Sizes
 from ..spec.visibility import as_one_mask
-from .route import Route, Signature, needs_explicit_mask
+from .route import BLOCKS, MASKS, Route, Signature, needs_explicit_mask
+
+_MULTIHEAD = BLOCKS | MASKS | {"causal", "weights"}
+# Rotation and the past are the same module as on the other routes, and are tested there.
+_BY_HAND = _MULTIHEAD | {"window", "scale", "softcap", "cache:static"}
 
 
 def _as_written(form: Form, sizes: Sizes) -> Form | None:
-    # What surrounds the core is the same module as on the other routes, and is tested there.
-    if form.grad or form.rope or form.packed or form.cache == "past" or form.mask == "add32":
-        return None
     if sizes.heads != sizes.kv_heads or len(form.mask_axes) in (1, 2, 3):
         return None
     if form.block and (form.mask_axes != "B11S" or form.causal):
@@ -22,11 +23,6 @@ def _as_multihead(form: Form, sizes: Sizes) -> Form | None:
     if not form.block:
         return None
     return form if form.mask_axes in ("", "B11S") else replace(form, mask_axes="BHLS")
-
-
-def _as_traced_multihead(form: Form, sizes: Sizes) -> Form | None:
-    # Its graphs hold the example's length, so at other lengths a mask would never be reached.
-    return form if form.block and not (form.mask or form.causal) else None
 
 
 def _by_hand(signature: Signature) -> bytes:
@@ -51,7 +47,8 @@ def _multihead_torchscript(signature: Signature) -> bytes:
 
 
 ROUTES = (
-    Route("manual", _as_written, _by_hand),
-    Route("manual+mha", _as_multihead, _multihead),
-    Route("manual+mha-torchscript", _as_traced_multihead, _multihead_torchscript),
+    Route("manual", _BY_HAND, _as_written, _by_hand),
+    Route("manual+mha", _MULTIHEAD, _as_multihead, _multihead),
+    # Its graphs hold the example's length, so at other lengths a mask would never be reached.
+    Route("manual+mha-torchscript", BLOCKS | {"weights"}, _as_multihead, _multihead_torchscript),
 )

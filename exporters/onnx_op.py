@@ -3,29 +3,33 @@
 from functools import partial
 
 from ..spec.problem import Form, Sizes
-from .route import Route, Signature
+from .route import MASKS, ROPES, Route, Signature
 from .text import around_packed, from_text, node
 
+_EVERY_OPSET = MASKS | {"causal", "scale", "softcap", "cache:past", "packed", "weights"}
+_SUPPORTS = {
+    23: _EVERY_OPSET | ROPES,
+    24: _EVERY_OPSET | {"cache:static"},
+    25: _EVERY_OPSET | {"cache:static", "window"},
+}
 
-def _expressible(form: Form) -> bool:
-    # The operator is defined through the root of the scale, and takes no float32 mask in half.
-    return not (form.block or form.grad or (form.scale or 0) < 0 or form.mask == "add32")
+
+def _has_negative_scale(form: Form) -> bool:
+    """The operator is defined through the root of the scale."""
+    return form.scale is not None and form.scale < 0
 
 
 def _at_23(form: Form, sizes: Sizes) -> Form | None:
     """Only what scaled_dot_product_attention cannot say: `dynamo-attention` covers the rest."""
+    if _has_negative_scale(form) or "M" in form.mask_axes:
+        return None
     own = form.cache or form.softcap or form.weights or form.packed or form.rope
-    newer = form.window or form.cache == "static" or "M" in form.mask_axes
-    if not _expressible(form) or newer or not (own or (form.causal and form.mask)):
-        return None
-    return form
+    return form if own or (form.causal and form.mask) else None
 
 
-def _later(form: Form, sizes: Sizes, opset: int) -> Form | None:
-    if not _expressible(form) or form.rope or (form.window and opset < 25):
-        return None
+def _later(form: Form, sizes: Sizes) -> Form | None:
     # From opset 24 the operator may pad a last axis of 1, where the spec broadcasts it.
-    return None if form.mask_axes.endswith("1") else form
+    return None if _has_negative_scale(form) or form.mask_axes.endswith("1") else form
 
 
 def _through_torch(signature: Signature) -> bytes:
@@ -59,11 +63,12 @@ def _written(signature: Signature, opset: int) -> bytes:
 
 
 ROUTES = (
-    Route("onnx-op+23", _at_23, _through_torch, operator="Attention"),
+    Route("onnx-op+23", _SUPPORTS[23], _at_23, _through_torch, operator="Attention"),
     *(
         Route(
             f"onnx-op+{n}",
-            partial(_later, opset=n),
+            _SUPPORTS[n],
+            _later,
             partial(_written, opset=n),
             operator="Attention",
         )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..spec.problem import Form, Sizes
 from ..spec.visibility import as_one_mask
-from .route import Route, Signature
+from .route import CACHES, MASKS, ROPES, Route, Signature
 from .text import around_packed, from_text, node
 
 _OPSETS = '"": 20, "com.microsoft": 1'
@@ -12,8 +12,6 @@ _HEADS = ("heads", "kv_heads")
 
 
 def _as_multi_head(form: Form, sizes: Sizes) -> Form | None:
-    if form.block or form.grad or form.rope or form.softcap or form.weights or form.mask == "add32":
-        return None
     if sizes.heads != sizes.kv_heads or form.scale == 0:  # A scale of 0 stands for the default.
         return None
     form = replace(form, packed=False)
@@ -35,7 +33,7 @@ def _multi_head(signature: Signature) -> bytes:
         ]
     masks = ["padding" * (form.mask == "bool"), "mask" * (form.mask == "add")]
     attention = node(
-        ["out3", *form.outputs[1:]],
+        ["out3", *(name for name in form.outputs if name != "out")],
         "com.microsoft.MultiHeadAttention",
         ["q3", "k3", "v3", "", *masks, *_past(form)],
         num_heads=signature.example.heads,
@@ -46,8 +44,6 @@ def _multi_head(signature: Signature) -> bytes:
 
 
 def _as_group_query(form: Form, sizes: Sizes) -> Form | None:
-    if form.block or form.grad or form.mask or form.weights or form.cache == "static":
-        return None
     square = sizes.queries == sizes.keys and sizes.head_size == sizes.value_size
     batched_chunk = sizes.batch > 1 and sizes.queries > 1 and sizes.past > 0
     if not (form.causal and square) or batched_chunk or sizes.head_size % (16 if form.rope else 8):
@@ -99,6 +95,7 @@ def _past(form: Form) -> list[str]:
 ROUTES = (
     Route(
         "ort-fused+mha",
+        MASKS | CACHES | {"causal", "window", "scale", "packed"},
         _as_multi_head,
         _multi_head,
         _HEADS,
@@ -107,6 +104,7 @@ ROUTES = (
     ),
     Route(
         "ort-fused+gqa",
+        ROPES | {"causal", "window", "scale", "softcap", "cache:past", "packed"},
         _as_group_query,
         _group_query,
         _HEADS,

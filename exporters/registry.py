@@ -1,5 +1,6 @@
 """Every route by label, and the checks that every graph must pass."""
 
+from ..spec.artefacts import Call
 from . import direct, manual, onnx_op, ort_fused, safe, sdpa
 from .route import Route, Signature
 
@@ -11,10 +12,10 @@ ROUTES: dict[str, Route] = {
 ROUTE_NAMES = tuple(dict.fromkeys(route.name for route in ROUTES.values()))
 
 
-def build(signature: Signature) -> bytes:
+def build(signature: Signature) -> bytes | Call:
     route = ROUTES[signature.route]
     graph = route.build(signature)
-    if route.is_onnx:
+    if isinstance(graph, bytes):
         import onnx
 
         onnx.checker.check_model(graph, full_check=True)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from ..spec.artefacts import Artefact, Call
 from ..spec.case import Case
 from ..spec.dtypes import storage_name
 from ..spec.problem import Form, Sizes
@@ -11,6 +12,14 @@ from ..spec.visibility import as_one_mask
 _OWN_GRAPH = ("", "B11S", "B1LS", "B1LM")
 _MOST_SCORES = 2**27
 """A graph holds several copies of all its scores: at 32k by 32k, over 10 GB."""
+
+MASKS = frozenset({"mask:bool", "mask:add"})
+ROPES = frozenset({"rope:half", "rope:interleaved"})
+CACHES = frozenset({"cache:past", "cache:static"})
+BLOCKS = frozenset({"block:self", "block:cross"})
+SDPA_ALONE = MASKS | CACHES | {"mask:add32", "causal", "window", "scale", "packed"}
+"""What the arguments of scaled_dot_product_attention can say, some of it through the mask."""
+SDPA_MODULE = SDPA_ALONE | ROPES | BLOCKS
 
 
 class NoExporter(Exception):
@@ -51,9 +60,11 @@ class Signature:
 class Route:
     label: str
     """The route's name, then `+variant` if it has several."""
+    supports: frozenset[str]
+    """The features, as `Form.features` names them. A case with any other is left out."""
     lower: Callable[[Form, Sizes], Form | None]
-    """The form in which the route expresses a case, or None if it cannot."""
-    build: Callable[[Signature], bytes]
+    """The form in which it expresses a case of such features, or None for a shape that it lacks."""
+    build: Callable[[Signature], bytes | Call]
     """Imports what it needs when called, so that a warm run never imports torch."""
     fixes: tuple[str, ...] = ()
     """Sizes that its graphs always hold as constants."""
@@ -61,7 +72,7 @@ class Route:
     """Export with constant shapes, and only the cases tagged `static`."""
     operator: str = ""
     """An operator that every graph must contain."""
-    is_onnx: bool = True
+    gives: Artefact = Artefact.ONNX
     runtimes: str = "*"
     """A pattern for the runtimes that its graphs are meant for."""
 
@@ -71,9 +82,11 @@ class Route:
 
     def signatures(self, case: Case, dtypes: Iterable[str]) -> list[Signature]:
         """The case's graph in each dtype, or none if the route cannot express it."""
+        if not case.form.features <= self.supports:
+            return []
         if self.static and "static" not in case.tags:
             return []
-        if self.is_onnx and case.sizes.queries * case.sizes.total > _MOST_SCORES:
+        if self.gives is Artefact.ONNX and case.sizes.queries * case.sizes.total > _MOST_SCORES:
             return []
         if (form := self.lower(case.form, case.sizes)) is None:
             return []
@@ -98,8 +111,7 @@ def needs_explicit_mask(form: Form) -> bool:
 
 def as_sdpa(form: Form, sizes: Sizes) -> Form | None:
     """A module that calls scaled_dot_product_attention, with projections, rotation and cache."""
-    # PyTorch refuses a mask with one axis.
-    if form.softcap or form.weights or form.grad or len(form.mask_axes) == 1:
+    if len(form.mask_axes) == 1:  # PyTorch refuses a mask with one axis.
         return None
     form = replace(form, packed=False)
     return as_one_mask(form) if needs_explicit_mask(form) else form

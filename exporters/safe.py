@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .route import Route, Signature, as_sdpa
+from .route import SDPA_MODULE, Route, Signature, as_sdpa
 
 
 def safe_translations() -> dict[Any, Callable[..., Any]]:
@@ -90,4 +90,7 @@ def _build(signature: Signature) -> bytes:
     return with_dynamo(Layer(signature, sdpa), signature, custom_translation_table=table)
 
 
-ROUTES = (Route("safe", as_sdpa, _build), Route("safe+static", as_sdpa, _build, static=True))
+ROUTES = (
+    Route("safe", SDPA_MODULE, as_sdpa, _build),
+    Route("safe+static", SDPA_MODULE, as_sdpa, _build, static=True),
+)

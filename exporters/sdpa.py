@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from .route import Route, Signature, as_sdpa
+from .route import SDPA_MODULE, Route, Signature, as_sdpa
 
 
 def _dynamo(signature: Signature, opset: int | None = None) -> bytes:
@@ -22,10 +22,17 @@ def _torchscript(signature: Signature) -> bytes:
 _opset_23 = partial(_dynamo, opset=23)
 
 ROUTES = (
-    Route("dynamo", as_sdpa, _dynamo),
-    Route("dynamo+static", as_sdpa, _dynamo, static=True),
-    Route("dynamo-attention", as_sdpa, _opset_23, operator="Attention"),
-    Route("dynamo-attention+static", as_sdpa, _opset_23, static=True, operator="Attention"),
-    Route("torchscript", as_sdpa, _torchscript),
-    Route("torchscript+static", as_sdpa, _torchscript, static=True),
+    Route("dynamo", SDPA_MODULE, as_sdpa, _dynamo),
+    Route("dynamo+static", SDPA_MODULE, as_sdpa, _dynamo, static=True),
+    Route("dynamo-attention", SDPA_MODULE, as_sdpa, _opset_23, operator="Attention"),
+    Route(
+        "dynamo-attention+static",
+        SDPA_MODULE,
+        as_sdpa,
+        _opset_23,
+        static=True,
+        operator="Attention",
+    ),
+    Route("torchscript", SDPA_MODULE, as_sdpa, _torchscript),
+    Route("torchscript+static", SDPA_MODULE, as_sdpa, _torchscript, static=True),
 )

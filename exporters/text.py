@@ -9,13 +9,6 @@ def from_text(signature: Signature, opsets: str, nodes: list[str]) -> bytes:
     import onnx.parser
 
     form = signature.form
-    total = "past + keys" if form.cache == "past" else "keys"
-    outputs = {
-        "out": ("batch", "heads", "queries", "value_size"),
-        "present_key": ("batch", "kv_heads", total, "head_size"),
-        "present_value": ("batch", "kv_heads", total, "value_size"),
-        "weights": ("batch", "heads", "queries", total),
-    }
 
     def declare(name: str, axes: tuple[str, ...]) -> str:
         dtype = str(form.input_type(name, signature.dtype))
@@ -23,7 +16,7 @@ def from_text(signature: Signature, opsets: str, nodes: list[str]) -> bytes:
         return f"{_TYPES.get(dtype, dtype)}[{', '.join(shape)}] {name}"
 
     takes = ", ".join(declare(name, axes) for name, axes in form.inputs.items())
-    gives = ", ".join(declare(name, outputs[name]) for name in form.outputs)
+    gives = ", ".join(declare(name, output.axes) for name, output in form.outputs.items())
     body = "\n".join(nodes)
     text = f"<ir_version: 10, opset_import: [{opsets}]> attention ({takes}) => ({gives}) {{{body}}}"
     return bytes(onnx.parser.parse_model(text).SerializeToString())

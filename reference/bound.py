@@ -30,24 +30,27 @@ def expected_and_bound(problem: Problem, rows: Array | None = None) -> tuple[Ten
 
 def with_bound(whole: Attention) -> tuple[Tensors, Tensors]:
     operands = _operands(whole)
-    by_row: list[str] = [name for name in ("out", "weights") if name in whole.form.outputs]
-    parts: dict[str, list[tuple[Array, Array]]] = {name: [] for name in by_row}
+    by_row = [output for output in whole.form.outputs.values() if output.source == "rows"]
+    parts: dict[str, list[tuple[Array, Array]]] = {output.name: [] for output in by_row}
     for block in whole.blocks():
         error = _Error(block, operands)
-        for name in by_row:
-            parts[name].append((getattr(block, name), getattr(error, name)))
+        for name, found in parts.items():
+            found.append((getattr(block, name), getattr(error, name)))
     expected: Tensors = {}
     bound: Tensors = {}
-    for name, found in parts.items():
-        expected[name], bound[name] = (np.concatenate(x, axis=-2) for x in zip(*found, strict=True))
+    for output in by_row:
+        values, errors = zip(*parts[output.name], strict=True)
+        expected[output.name] = np.concatenate(values, axis=output.row_axis)
+        bound[output.name] = np.concatenate(errors, axis=output.row_axis)
     if whole.form.cache == "past":
         expected |= {"present_key": whole.present_key, "present_value": whole.present_value}
         bound["present_key"] = SAFETY * np.sqrt(operands.present_key_var)
         bound["present_value"] = np.zeros_like(whole.present_value)
     if whole.form.grad:
         gradients = Gradients(whole)
-        expected |= {name: getattr(gradients, name) for name in ("dq", "dk", "dv")}
-        bound |= _gradient_bounds(gradients, _Error(whole, operands))
+        errors_by_name = _gradient_bounds(gradients, _Error(whole, operands))
+        expected |= {name: getattr(gradients, name) for name in errors_by_name}
+        bound |= errors_by_name
     return expected, bound
 
 

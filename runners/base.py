@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..spec.artefacts import Artefact, Call
 from ..spec.dtypes import DEFAULT_DTYPES, Tensors
 
 Graph = bytes | Path
@@ -51,6 +52,14 @@ class Runner(Protocol):
         """Prepare a graph as it stands. The dtype matters where it selects a mode, as tf32 does."""
 
 
+class Caller(Protocol):
+    """A runner of PyTorch functions. It is given a call in place of a graph."""
+
+    def describe(self) -> dict[str, str]: ...
+
+    def load(self, call: Call, dtype: str) -> Session: ...
+
+
 class Store(Protocol):
     """Where a runner may keep what is slow to build."""
 
@@ -73,12 +82,12 @@ class Runtime:
     """A registration. It imports nothing heavy until `open` is called."""
 
     name: str
-    open: Callable[[Options], Runner]
+    open: Callable[[Options], Runner | Caller]
     install: str
     """What to do when the runtime is unavailable."""
     dtypes: tuple[str, ...] = DEFAULT_DTYPES
     variants: tuple[str, ...] = ("",)
     """The first is how the runtime runs by default."""
-    takes_onnx: bool = True
+    takes: Artefact = Artefact.ONNX
     environment: Mapping[str, str] | None = None
     """Variables that must be set before the runtime's libraries load."""

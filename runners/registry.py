@@ -6,8 +6,9 @@ from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
+from ..spec.artefacts import Artefact
 from ..spec.dtypes import DEFAULT_DTYPES
-from .base import Options, Runner, Runtime, Unavailable
+from .base import Caller, Options, Runner, Runtime, Unavailable
 
 _WITH_TF32 = (*DEFAULT_DTYPES, "tf32")
 _NO_BFLOAT16 = ("float32", "float16")
@@ -83,7 +84,7 @@ BUILT_IN = (
         _lazy(".sdpa", "TorchRunner", "cpu"),
         "pip install torch",
         variants=("math", "flash"),
-        takes_onnx=False,
+        takes=Artefact.CALL,
     ),
     Runtime(
         "torch-cuda",
@@ -91,7 +92,7 @@ BUILT_IN = (
         "needs an NVIDIA GPU with its driver, and a CUDA build of torch",
         _WITH_TF32,
         ("math", "flash", "efficient", "cudnn"),
-        takes_onnx=False,
+        takes=Artefact.CALL,
     ),
 )
 
@@ -102,7 +103,7 @@ def runtimes() -> dict[str, Runtime]:
     return {runtime.name: runtime for runtime in (*BUILT_IN, *added)}
 
 
-def open_runner(runtime: Runtime, options: Options) -> Runner:
+def open_runner(runtime: Runtime, options: Options) -> Runner | Caller:
     """Open a runtime with telemetry off. Raises Unavailable if it cannot run here."""
     os.environ.update({**_QUIET, **(runtime.environment or {})})
     try:

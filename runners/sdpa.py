@@ -1,6 +1,5 @@
 """Functions with the signature of torch's scaled_dot_product_attention, its own backends first."""
 
-import json
 import platform
 import warnings
 from collections.abc import Callable
@@ -10,8 +9,9 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..spec.artefacts import Call
 from ..spec.dtypes import Array, Tensors, numpy_type
-from .base import Graph, InputsChanged, Options, Refused, Unavailable, Unsupported
+from .base import InputsChanged, Options, Refused, Unavailable, Unsupported
 
 Kernel = Callable[..., Any]
 _MOST_SCORES = 2**29
@@ -24,8 +24,6 @@ _BACKENDS = {
 
 
 class KernelRunner:
-    """Its graphs are JSON: the keyword arguments of the call, with `packed` and `grad`."""
-
     def __init__(self, kernel: Kernel, device: str, facts: dict[str, str]) -> None:
         self.kernel, self.facts = kernel, {"provider": f"torch {device}", **facts}
         self.device = torch.device(device)
@@ -43,9 +41,8 @@ class KernelRunner:
             "device": names.get(self.device.type, str(self.device)),
         }
 
-    def load(self, graph: Graph, dtype: str) -> "KernelSession":
-        assert isinstance(graph, bytes)
-        return KernelSession(self, json.loads(graph), dtype == "tf32")
+    def load(self, call: Call, dtype: str) -> "KernelSession":
+        return KernelSession(self, call, dtype == "tf32")
 
 
 class TorchRunner(KernelRunner):
@@ -74,10 +71,10 @@ class TorchRunner(KernelRunner):
 
 
 class KernelSession:
-    def __init__(self, runner: KernelRunner, keywords: dict[str, Any], tf32: bool) -> None:
+    def __init__(self, runner: KernelRunner, call: Call, tf32: bool) -> None:
         self.runner, self.tf32 = runner, tf32
-        self.packed, self.grad = keywords.pop("packed"), keywords.pop("grad")
-        self.keywords = keywords
+        self.packed, self.grad = call.packed, call.grad
+        self.keywords = dict(call.keywords)
 
     def run(self, feed: Tensors) -> Tensors:
         given = {name: to_torch(array).to(self.runner.device) for name, array in feed.items()}

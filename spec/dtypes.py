@@ -46,11 +46,11 @@ class Precision:
 
     @property
     def lowest(self) -> float:
-        return (
-            -(2 - 2.0**-7) * 2.0**127
-            if self.name == "bfloat16"
-            else float(np.finfo(self.storage).min)
-        )
+        if self.storage.kind == "f":  # NumPy's own types need not wait for the import.
+            return float(np.finfo(self.storage).min)
+        import ml_dtypes
+
+        return float(ml_dtypes.finfo(self.storage).min)
 
 
 PRECISIONS = {

@@ -1,11 +1,14 @@
 """One attention computation: what is asked for (Form), how big (Sizes), and on what (Problem)."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cache
 from typing import Literal
 
 import numpy as np
 
 from .dtypes import PRECISIONS, Precision, Tensors
+from .outputs import Output
 
 
 @dataclass(frozen=True)
@@ -29,19 +32,28 @@ class Form:
     grad: bool = False
 
     @property
-    def outputs(self) -> tuple[str, ...]:
-        return (
-            "out",
-            *(("present_key", "present_value") if self.cache == "past" else ()),
-            *(("weights",) if self.weights else ()),
-            *(("dq", "dk", "dv") if self.grad else ()),
-        )
+    def features(self) -> frozenset[str]:
+        """All that sets this apart from plain attention, such as `causal` or `cache:static`.
+
+        It is read from the fields, so a new one is a feature that no route supports yet.
+        """
+        return _features(self)
+
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return _outputs(self)
+
+    @property
+    def all_keys(self) -> str:
+        """The name of the axis that holds every key, the past included."""
+        if self.cache == "past":
+            return "past + keys"
+        return "queries" if self.block == "self" else "keys"
 
     @property
     def inputs(self) -> dict[str, tuple[str, ...]]:
         """The axes of each input, a block's parameters aside."""
-        keys = "queries" if self.block == "self" else "keys"
-        total = "past + keys" if self.cache == "past" else keys
+        total = self.all_keys
         axes: dict[str, tuple[str, ...]] = {
             "q": ("batch", "heads", "queries", "head_size"),
             "k": ("batch", "kv_heads", "keys", "head_size"),
@@ -75,6 +87,35 @@ class Form:
         return PRECISIONS[dtype].storage
 
 
+@cache
+def _features(form: Form) -> frozenset[str]:
+    features = set()
+    for field in fields(form):
+        value = getattr(form, field.name)
+        if value != field.default and field.name != "mask_axes":
+            features.add(f"{field.name}:{value}" if isinstance(value, str) else field.name)
+    return frozenset(features)
+
+
+@cache
+def _outputs(form: Form) -> Mapping[str, Output]:
+    by_head = ("batch", "heads", "queries")
+    out = ("batch", "queries", "width") if form.block else (*by_head, "value_size")
+    outputs = [Output("out", out, "rows", dtype=None, finite=True)]
+    if form.cache == "past":
+        for name, size in (("present_key", "head_size"), ("present_value", "value_size")):
+            axes = ("batch", "kv_heads", form.all_keys, size)
+            outputs.append(Output(name, axes, "cache", dtype=None, finite=True))
+    if form.weights:
+        axes = (*by_head, form.all_keys)
+        outputs.append(Output("weights", axes, "rows", dtype=None, finite=True))
+    if form.grad:
+        for name in "qkv":
+            operand = form.inputs[name]
+            outputs.append(Output(f"d{name}", operand, "backward", dtype=None, finite=True))
+    return {output.name: output for output in outputs}
+
+
 @dataclass(frozen=True)
 class Sizes:
     batch: int
@@ -91,8 +132,13 @@ class Sizes:
     def total(self) -> int:
         return self.past + self.keys
 
+    def shape(self, axes: tuple[str, ...]) -> tuple[int, ...]:
+        return tuple(map(self.of, axes))
+
     def of(self, axis: str) -> int:
         """The size of an axis that `Form.inputs` names."""
+        if axis in vars(self):
+            return int(getattr(self, axis))
         derived = {
             "1": 1,
             "past + keys": self.total,

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -13,6 +13,7 @@ import safetensors
 
 from .case import Case
 from .dtypes import Array, Tensors, numpy_type, storage_name
+from .outputs import Output
 from .problem import Problem
 
 FORMAT = 1
@@ -34,20 +35,28 @@ class Golden:
     expected: Tensors
     bound: Tensors
 
-    def _is_partial(self, name: str) -> bool:
-        return name in ("out", "weights") and self.rows.size < self.problem.sizes.queries
+    @property
+    def outputs(self) -> Mapping[str, Output]:
+        return self.problem.form.outputs
 
     def full_shape(self, name: str) -> tuple[int, ...]:
-        *outer, rows, last = self.expected[name].shape
-        return (*outer, self.problem.sizes.queries if self._is_partial(name) else rows, last)
+        shape = list(self.expected[name].shape)
+        if (axis := self.outputs[name].row_axis) is not None:
+            shape[axis] = self.problem.sizes.queries
+        return tuple(shape)
 
     def stored_rows(self, name: str, output: Array) -> Array:
-        return output[..., self.rows, :] if self._is_partial(name) else output
+        """The part of a whole output that `expected` holds."""
+        if self.rows.size == self.problem.sizes.queries:
+            return output
+        return self.outputs[name].at_rows(output, self.rows)
 
     def place(self, name: str, index: tuple[Any, ...]) -> list[int]:
         """Where an element of `expected` lies in the whole output."""
-        *outer, row, last = map(int, index)
-        return [*outer, int(self.rows[row]) if self._is_partial(name) else row, last]
+        place = [int(i) for i in index]
+        if (axis := self.outputs[name].row_axis) is not None:
+            place[axis] = int(self.rows[place[axis]])
+        return place
 
 
 def checksum(tensors: Tensors) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...runners.base import Fallback, Options, Refused, RunnerError
 from ...runners.registry import runtimes as registered
+from ...spec.artefacts import Artefact
 from ..cache import default_cache
 from ..errors import UsageError, require_known
 from ..probe import probe
@@ -57,7 +58,7 @@ def check_model(
     named = list(dict.fromkeys([runtimes] if isinstance(runtimes, str) else runtimes))
     require_known("runtime", named, registered())
     require_known("padding", padding, PADDINGS)
-    if pytorch := [name for name in named if not registered()[name].takes_onnx]:
+    if pytorch := [name for name in named if registered()[name].takes is Artefact.CALL]:
         raise UsageError(f"{pytorch[0]} does not run ONNX files")
     if any(not 0 < size <= 2**20 for size in (sizes or {}).values()):
         raise UsageError(f"a size must be between 1 and {2**20:,}")
@@ -111,7 +112,9 @@ def check_model(
 
 def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, dict[str, Any]]:
     facts: dict[str, dict[str, Any]] = {}
-    for name in named or [name for name, runtime in registered().items() if runtime.takes_onnx]:
+    for name in named or [
+        name for name, runtime in registered().items() if runtime.takes is Artefact.ONNX
+    ]:
         if not named and name == "onnx-reference" and _choose(facts)[0]:
             facts[name] = {"skipped": "it is slow"}
             continue

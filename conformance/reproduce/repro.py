@@ -1,13 +1,11 @@
 """A reproducer: the model, the tensors, a script that stands alone, and a bug report."""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ...exporters.registry import ROUTES
 from ...reference.bound import expected_and_bound
 from ...runners.registry import runtimes
 from ...spec.cases import CASES
@@ -100,7 +98,7 @@ def _write(
         np.savez(
             folder / f"{name}.npz", allow_pickle=False, **{n: _plain(x) for n, x in tensors.items()}
         )
-    is_onnx = ROUTES[check.route].is_onnx
+    is_onnx = isinstance(graph, bytes)
     if is_onnx:
         (folder / "model.onnx").write_bytes(graph)
     runtime, _, variant = check.runtime.partition("+")
@@ -119,7 +117,7 @@ def _write(
         "runtime": runtime,
         "variant": variant,
         "storage": str(trial.problem.precision.storage),
-        "call": None if is_onnx else json.loads(graph),
+        "call": None if is_onnx else graph,
         "clause": clauses()[str(failure.clause)],
         "sizes": asdict(trial.problem.sizes),
         "tensors": {**feed, **{f"expected {name}": x for name, x in expected.items()}},

@@ -40,8 +40,8 @@ class Fault:
             gradients = Gradients(fresh) if fresh.form.grad else None
             self.change(gradients if self.backward else fresh, setting)
             return {
-                name: getattr(gradients if name in ("dq", "dk", "dv") else fresh, name)
-                for name in fresh.form.outputs
+                name: getattr(gradients if output.source == "backward" else fresh, name)
+                for name, output in fresh.form.outputs.items()
             }
 
 
