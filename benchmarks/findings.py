@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from measure import table
 
-from attncheck.conformance.baseline import load_baseline
+from attncheck.conformance.baseline.matching import load_baseline
 from attncheck.conformance.reports.merge import merge
 from attncheck.conformance.reports.summary import matrix, tally, versions
 
@@ -27,7 +27,7 @@ table(("Route", *columns), cells)
 print("""\
 ## Faults
 
-These are the entries of the [shipped baseline](../conformance/known.toml). `attncheck repro ID -o
+These are the entries of the [shipped baseline](../conformance/baseline/known.toml). `attncheck repro ID -o
 DIR` turns an example into a bug report.
 """)
 seen = defaultdict(list)

@@ -12,11 +12,11 @@ from pathlib import Path
 from measure import ATTNCHECK, median, once, table, watched
 
 from attncheck.conformance.cache import default_cache
-from attncheck.conformance.graphs import Graphs
-from attncheck.conformance.judge import feed_for, stored_golden
-from attncheck.conformance.plan import Selection, plan
+from attncheck.conformance.judging.judge import feed_for, stored_golden
+from attncheck.conformance.plan.checks import Selection, plan
+from attncheck.conformance.plan.graphs import Graphs
 from attncheck.conformance.reports.merge import load_report
-from attncheck.conformance.results import no_progress
+from attncheck.conformance.results.report import no_progress
 from attncheck.runners.registry import runtimes
 
 OTHERS = Path(__file__).resolve().with_name("others")

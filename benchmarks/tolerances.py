@@ -12,9 +12,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from calibration import faulty_runs, honest_runs, is_a_fault, named_cause, with_fault
 from onnx_cases import as_problem, onnx_cases
 
-from attncheck.conformance.compare import values
-from attncheck.conformance.goldens import fresh_golden
-from attncheck.conformance.judge import stored_golden
+from attncheck.conformance.judging.compare import values
+from attncheck.conformance.judging.judge import stored_golden
+from attncheck.conformance.plan.goldens import fresh_golden
 from attncheck.reference.faults import FAULTS
 from attncheck.spec.dtypes import DEFAULT_DTYPES, PRECISIONS
 

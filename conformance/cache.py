@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .files import write_atomically
+from .storage.files import write_atomically
 
 LIMIT_BYTES = 2 * 2**30
 _DIGEST_BYTES = 32

@@ -10,18 +10,18 @@ from typing import Any, Self
 
 from ..runners.base import Options, Runner, Runtime
 from ..spec.store import SPEC_VERSION
-from .baseline import Baseline, load_baseline
-from .bundle import Bundle
+from .baseline.matching import Baseline, load_baseline
 from .cache import default_cache
-from .causes import settle
-from .engine import Engine
 from .errors import UsageError
-from .graphs import Graphs, library_versions
-from .plan import Check, Selection, plan
-from .pool import Pool, default_jobs
-from .probe import probe, runner_for
-from .results import Progress, Report, Result, base_environment, no_progress
-from .worker import DEFAULT_TIMEOUT
+from .judging.naming import settle
+from .plan.checks import Check, Selection, plan
+from .plan.folders import Bundle
+from .plan.graphs import Graphs, library_versions
+from .processes.pool import Pool, default_jobs
+from .processes.runtimes import probe, runner_for
+from .processes.worker import DEFAULT_TIMEOUT
+from .results.report import Progress, Report, Result, base_environment, no_progress
+from .running.jobs import Engine
 
 
 class Gate:

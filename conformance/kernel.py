@@ -13,16 +13,16 @@ from typing import Any, TypeVar
 from ..runners.base import Runner, Unavailable
 from ..spec.artefacts import Artefact
 from ..spec.store import SPEC_VERSION
-from .baseline import Baseline
+from .baseline.matching import Baseline
 from .cache import default_cache
-from .causes import settle
-from .engine import Engine
 from .errors import UsageError, unknown
-from .graphs import Graphs
-from .plan import Selection, plan, stand_in
-from .pool import Pool, default_jobs
-from .results import Progress, Report, Result, base_environment, no_progress
-from .worker import Worker, WorkerDied
+from .judging.naming import settle
+from .plan.checks import Selection, plan, stand_in
+from .plan.graphs import Graphs
+from .processes.pool import Pool, default_jobs
+from .processes.worker import Worker, WorkerDied
+from .results.report import Progress, Report, Result, base_environment, no_progress
+from .running.jobs import Engine
 
 T = TypeVar("T")
 Kernel = Callable[..., Any] | str

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from .baseline import load_baseline
+from .baseline.matching import load_baseline
 from .errors import UsageError
 from .gate import Gate, require_checks
-from .plan import Check, Selection, parse_shard, plan
+from .plan.checks import Check, Selection, parse_shard, plan
 from .plugin import PROPERTY
 from .reports.summary import explanation
-from .results import Result
-from .settings import load_settings
+from .results.report import Result
+from .storage.settings import load_settings
 
 
 class Suite:

@@ -7,8 +7,8 @@ import time
 import torch
 from torch.onnx.verification import verify_onnx_program
 
-from attncheck.conformance.judge import feed_for, stored_golden
-from attncheck.conformance.plan import Selection, plan
+from attncheck.conformance.judging.judge import feed_for, stored_golden
+from attncheck.conformance.plan.checks import Selection, plan
 from attncheck.exporters.modules import Layer, sdpa
 from attncheck.runners.registry import runtimes
 from attncheck.runners.sdpa import to_torch

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from ..files import require_writable
+from ..storage.files import require_writable
 from . import options as opt
 
 
@@ -42,7 +42,7 @@ def run(
 ) -> None:
     """Export the cases, run them on each runtime, and judge them against the goldens."""
     from .. import gate
-    from ..plan import parse_shard
+    from ..plan.checks import parse_shard
     from ..reports.terminal import progress_bar
 
     settings = opt.settings()
@@ -72,7 +72,7 @@ def run(
             progress=progress,
         )
     if accept and baseline:
-        from ..accept import accept_into
+        from ..baseline.accept import accept_into
 
         report = accept_into(baseline, report, accept)
     outputs.finish(report)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from ..files import require_writable
+from ..storage.files import require_writable
 from . import options as opt
 
 NewFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder.")]
@@ -65,8 +65,8 @@ def export(
     jobs: opt.Jobs = None,
 ) -> None:
     """Write graphs, inputs, goldens and bounds in the layout of ONNX's backend tests."""
-    from ..bundle import write_bundle
-    from ..plan import Selection
+    from ..plan.checks import Selection
+    from ..plan.folders import write_bundle
     from ..reports.terminal import progress_bar
 
     settings = opt.settings()
@@ -104,8 +104,8 @@ def fuzz(
     verbose: opt.Verbose = False,
 ) -> None:
     """Try random shapes, masks and value ranges; shrink and save what fails."""
-    from ..baseline import Baseline, load_baseline
-    from ..plan import Selection
+    from ..baseline.matching import Baseline, load_baseline
+    from ..plan.checks import Selection
     from ..reports.terminal import progress_bar
     from ..reproduce.fuzz import fuzz as search
 

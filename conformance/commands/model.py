@@ -46,7 +46,7 @@ def model(
 ) -> None:
     """Check the attention in an ONNX file."""
     from ..model import check_model
-    from ..worker import DEFAULT_TIMEOUT
+    from ..processes.worker import DEFAULT_TIMEOUT
 
     sizes = _pairs("--size", size)
     if not all(number.isdecimal() for number in sizes.values()):

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from ..errors import UsageError
-from ..files import require_writable, write_atomically
+from ..storage.files import require_writable, write_atomically
 
 if TYPE_CHECKING:
-    from ..results import Report
-    from ..settings import Settings
+    from ..results.report import Report
+    from ..storage.settings import Settings
 
 Runtimes = Annotated[
     list[str] | None,
@@ -51,7 +51,7 @@ Markdown = Annotated[
 
 
 def settings() -> "Settings":
-    from ..settings import load_settings
+    from ..storage.settings import load_settings
 
     return load_settings(Path.cwd())
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from ..files import require_writable
+from ..storage.files import require_writable
 from . import options as opt
 
 golden = typer.Typer(help="Verify or regenerate the golden files.", no_args_is_help=True)
@@ -21,7 +21,7 @@ def verify(folder: Folder = None) -> None:
     """Find missing, corrupt, edited, stale and orphaned files."""
     from ...spec.cases import CASES
     from ...spec.store import SHIPPED
-    from .. import goldens
+    from ..plan import goldens
 
     if folder and not folder.is_dir():
         raise UsageError(f"{folder}: no such folder")
@@ -34,7 +34,7 @@ def verify(folder: Folder = None) -> None:
 def regen(folder: Folder = None) -> None:
     """Compute the goldens again, and write those that really changed."""
     from ...spec.store import MANIFEST, SHIPPED
-    from .. import goldens
+    from ..plan import goldens
 
     if not folder and not (SHIPPED.parents[1] / "pyproject.toml").exists():
         raise UsageError("these goldens belong to the installed package; name a folder with --dir")
@@ -47,11 +47,11 @@ def doctor(runtimes: opt.Runtimes = None) -> None:
     """Say which runtimes really work here, and what the others need."""
     from ...runners.base import Options
     from ..cache import default_cache
-    from ..graphs import library_versions
-    from ..plan import Selection
-    from ..pool import Pool, default_jobs
-    from ..probe import probe
-    from ..worker import DEFAULT_TIMEOUT, Worker
+    from ..plan.checks import Selection
+    from ..plan.graphs import library_versions
+    from ..processes.pool import Pool, default_jobs
+    from ..processes.runtimes import probe
+    from ..processes.worker import DEFAULT_TIMEOUT, Worker
 
     names = [runtime.name for runtime in Selection(runtimes=runtimes or ()).candidates()]
     found: dict[str, dict[str, str]] = {}

@@ -16,9 +16,9 @@ from ...runners.registry import runtimes as registered
 from ...spec.artefacts import Artefact
 from ..cache import default_cache
 from ..errors import UsageError, require_known
-from ..probe import probe
-from ..results import Report, Result, base_environment
-from ..worker import DEFAULT_TIMEOUT, Worker, WorkerDied
+from ..processes.runtimes import probe
+from ..processes.worker import DEFAULT_TIMEOUT, Worker, WorkerDied
+from ..results.report import Report, Result, base_environment
 from .causes import Finding
 from .messages import Entry, Request, Survey, Verdict, remotely
 from .observe import Observation, observe_runtime

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from ...runners.base import Options
 from ...spec.dtypes import FLOAT32_UNIT, Array, Tensors
-from ..probe import runner_for
+from ..processes.runtimes import runner_for
 from .causes import Finding
 from .graph import load
 from .inspection import padding_cause

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runners.base import Options, RunnerError
 from ...spec.dtypes import Array, Tensors
-from ..probe import runner_for
+from ..processes.runtimes import runner_for
 from .ports import Dim, Port, Side, Signature
 from .samples import Sample, feed, spread
 from .trials import Trial, pooled_roles

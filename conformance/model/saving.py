@@ -9,7 +9,7 @@ import numpy as np
 
 from ...spec.dtypes import Tensors
 from ..errors import UsageError
-from ..files import write_atomically
+from ..storage.files import write_atomically
 
 MAX_INPUT_BYTES = 2**30
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..results import Report, Result
+from ..results.report import Report, Result
 from .summary import Group, versions
 
 WORSE = ("Broke", "Fails differently", "No longer compared")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ..results import Report, Result
+from ..results.report import Report, Result
 from .summary import explanation, family, printable
 
 _COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}

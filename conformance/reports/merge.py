@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..baseline import Baseline, Entry, TeamFile
-from ..causes import settle
-from ..documents import read, require_format, validated
+from ..baseline.matching import Baseline, Entry, TeamFile
 from ..errors import UsageError
-from ..results import FORMAT, Report, Result
+from ..judging.naming import settle
+from ..results.report import FORMAT, Report, Result
+from ..storage.documents import read, require_format, validated
 
 _WORST_LAST = ("unavailable", "unsupported", "pass", "known", "fail", "error")
 

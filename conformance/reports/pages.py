@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from ..results import STATUSES, Report
+from ..results.report import STATUSES, Report
 from . import summary
 
 _SHOWN = ("status", "ratio", "cause", "diagnosis", "remedy", "clause", "detail", "note", "rerun")
@@ -49,7 +49,7 @@ def _as_markdown_text(value: object) -> str:
 def _render(template: str, report: Report, **values: Any) -> str:
     finalize: Callable[[object], str] | None = None if "html" in template else _as_markdown_text
     environment = Environment(
-        loader=PackageLoader(__package__.rpartition(".")[0]),
+        loader=PackageLoader(__package__),
         autoescape=select_autoescape(),
         finalize=finalize,
         undefined=StrictUndefined,

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..results import Progress, Report, Status, no_progress
+from ..results.report import Progress, Report, Status, no_progress
 from .summary import Group, causes, family, matrix, notes, printable, remarks, tally
 
 _STYLES = {"fail": "bold red", "error": "bold red", "known": "yellow", "pass": "green"}

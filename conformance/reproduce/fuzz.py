@@ -17,11 +17,11 @@ from ...exporters.registry import ROUTES
 from ...runners.registry import runtimes
 from ...spec.cases import CASES
 from ...spec.store import SPEC_VERSION, checksum
-from ..baseline import Baseline
+from ..baseline.matching import Baseline
 from ..gate import Gate, require_checks
-from ..graphs import library_versions
-from ..plan import Check, Selection, plan
-from ..results import Progress, Report, Result, base_environment, no_progress
+from ..plan.checks import Check, Selection, plan
+from ..plan.graphs import library_versions
+from ..results.report import Progress, Report, Result, base_environment, no_progress
 from .strategies import trials
 from .trial import Trial, load_trial
 

@@ -12,16 +12,16 @@ from ...spec.cases import CASES
 from ...spec.clauses import clauses
 from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
-from ..baseline import load_baseline
+from ..baseline.matching import load_baseline
 from ..errors import UsageError
-from ..files import new_folder
 from ..gate import Gate
-from ..graphs import library_versions
-from ..judge import feed_for, stored_golden
-from ..plan import find
-from ..properties import PROPERTIES, one_token
+from ..judging.judge import feed_for, stored_golden
+from ..judging.properties import PROPERTIES, one_token
+from ..plan.checks import find
+from ..plan.graphs import library_versions
 from ..reports.summary import printable
-from ..results import Result, base_environment
+from ..results.report import Result, base_environment
+from ..storage.files import new_folder
 from .shrink import shrink
 from .trial import Trial, load_trial
 
@@ -103,7 +103,7 @@ def _write(
         (folder / "model.onnx").write_bytes(graph)
     runtime, _, variant = check.runtime.partition("+")
     templates = Environment(
-        loader=PackageLoader(__package__.rpartition(".")[0]),
+        loader=PackageLoader(__package__),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

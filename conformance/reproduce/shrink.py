@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...spec.problem import Problem
-from ..baseline import gist
-from ..results import Result
+from ..baseline.matching import gist
+from ..results.report import Result
 from .trial import Trial
 
 _MOST_ATTEMPTS = 150

@@ -11,7 +11,7 @@ from ...spec import designs
 from ...spec.case import Design, Draft
 from ...spec.cases import CASES
 from ...spec.problem import Form, Sizes
-from ..plan import Check
+from ..plan.checks import Check
 from .trial import Trial
 
 _LENGTHS = st.integers(1, 20) | st.sampled_from([31, 32, 33, 63, 64, 65, 127, 128, 129, 257, 600])

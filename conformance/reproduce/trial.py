@@ -15,17 +15,17 @@ from ...runners.registry import runtimes
 from ...spec.cases import CASES
 from ...spec.problem import Problem, Sizes
 from ...spec.store import read_tensors
-from ..documents import require_format, validated
-from ..engine import died, not_exported, spoils_the_process
 from ..errors import UsageError
-from ..files import write_atomically
 from ..gate import Gate
-from ..goldens import fresh_golden
-from ..judge import judge, sessions
-from ..plan import Check, find
-from ..properties import WARM_UP
-from ..results import Result
-from ..worker import WorkerDied
+from ..judging.judge import judge, sessions
+from ..judging.properties import WARM_UP
+from ..plan.checks import Check, find
+from ..plan.goldens import fresh_golden
+from ..processes.worker import WorkerDied
+from ..results.report import Result
+from ..running.jobs import died, not_exported, spoils_the_process
+from ..storage.documents import require_format, validated
+from ..storage.files import write_atomically
 
 FORMAT = 1
 

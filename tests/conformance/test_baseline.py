@@ -5,9 +5,9 @@ import plugged
 import pytest
 from running import attncheck, results
 
-from attncheck.conformance.baseline import TeamFile, every_id, load_baseline
-from attncheck.conformance.documents import validated
+from attncheck.conformance.baseline.matching import TeamFile, every_id, load_baseline
 from attncheck.conformance.errors import UsageError
+from attncheck.conformance.storage.documents import validated
 from attncheck.runners.registry import runtimes
 
 RUN = ("run", "--runtime", "moody", "--route", "onnx-op+25", "--dtype", "float32", "-k", "cross")

@@ -11,9 +11,10 @@ import onnxruntime
 import pytest
 from running import COMMAND, attncheck, results
 
-from attncheck.conformance import gate, graphs
+from attncheck.conformance import gate
 from attncheck.conformance.cache import Cache
-from attncheck.conformance.plan import Selection, find, plan
+from attncheck.conformance.plan import graphs
+from attncheck.conformance.plan.checks import Selection, find, plan
 from attncheck.exporters import modules
 from attncheck.runners.registry import runtimes
 

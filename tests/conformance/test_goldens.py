@@ -7,8 +7,8 @@ import pytest
 import safetensors.torch
 from running import attncheck
 
-from attncheck.conformance import goldens
 from attncheck.conformance.errors import UsageError
+from attncheck.conformance.plan import goldens
 from attncheck.spec.cases import CASES
 from attncheck.spec.designs import shift
 from attncheck.spec.store import SHIPPED

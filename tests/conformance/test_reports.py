@@ -15,7 +15,7 @@ from attncheck.conformance.reports.changes import changes
 from attncheck.conformance.reports.junit import to_junit
 from attncheck.conformance.reports.merge import load_report, merge
 from attncheck.conformance.reports.pages import to_html, to_markdown
-from attncheck.conformance.results import Report
+from attncheck.conformance.results.report import Report
 
 HOSTILE = "</script><img src=x onerror=alert(1)> | `a` **b** [c](d) @e \x00\x1b[31m{{ 7*7 }} ]]> é"
 

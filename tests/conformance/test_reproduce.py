@@ -10,9 +10,9 @@ from needs import vulkan
 from running import attncheck, results
 
 from attncheck.conformance.cache import default_cache
-from attncheck.conformance.graphs import Graphs
-from attncheck.conformance.plan import find
-from attncheck.conformance.results import no_progress
+from attncheck.conformance.plan.checks import find
+from attncheck.conformance.plan.graphs import Graphs
+from attncheck.conformance.results.report import no_progress
 
 
 def script(folder, env=None):

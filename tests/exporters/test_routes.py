@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 import torch
 
-from attncheck.conformance.plan import Selection, find, plan
+from attncheck.conformance.plan.checks import Selection, find, plan
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.safe import safe_translations
 from attncheck.runners.registry import runtimes

@@ -9,7 +9,7 @@ import pytest
 from model_verdicts import assert_fails, causes
 
 from attncheck.conformance.model import divergence, observe
-from attncheck.conformance.worker import WorkerDied
+from attncheck.conformance.processes.worker import WorkerDied
 from attncheck.runners.base import Fallback, Refused, Unsupported
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from running import ROOT
 
-from attncheck.conformance.baseline import load_baseline
-from attncheck.conformance.settings import load_settings
+from attncheck.conformance.baseline.matching import load_baseline
+from attncheck.conformance.storage.settings import load_settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ENV = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}

@@ -3,11 +3,11 @@
 import numpy as np
 from honest import KERNELS
 
-from attncheck.conformance.causes import settle
-from attncheck.conformance.compare import values
-from attncheck.conformance.goldens import fresh_golden
-from attncheck.conformance.judge import feed_for, judge, stored_golden
-from attncheck.conformance.plan import Check
+from attncheck.conformance.judging.compare import values
+from attncheck.conformance.judging.judge import feed_for, judge, stored_golden
+from attncheck.conformance.judging.naming import settle
+from attncheck.conformance.plan.checks import Check
+from attncheck.conformance.plan.goldens import fresh_golden
 from attncheck.conformance.reports.summary import causes
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..reference.faults import FAULTS
-from ..reference.faults.fault import Fault, empty_rows
-from ..reference.forward import Attention
-from ..spec.dtypes import PRECISIONS, Array, Tensors
-from ..spec.problem import Problem
-from ..spec.store import Golden
+from ...reference.faults import FAULTS
+from ...reference.faults.fault import Fault, empty_rows
+from ...reference.forward import Attention
+from ...spec.dtypes import PRECISIONS, Array, Tensors
+from ...spec.problem import Problem
+from ...spec.store import Golden
 from .compare import ratios
 
 _SCREENED_ROWS = 6

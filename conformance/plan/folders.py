@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ..exporters.route import Signature
-from ..spec.artefacts import Artefact
-from ..spec.cases import CASES
-from ..spec.dtypes import Array, storage_name
-from ..spec.problem import Form
-from ..spec.store import SPEC_VERSION
-from .cache import default_cache
-from .documents import read, require_format, validated
-from .errors import UsageError
-from .files import new_folder
+from ...exporters.route import Signature
+from ...spec.artefacts import Artefact
+from ...spec.cases import CASES
+from ...spec.dtypes import Array, storage_name
+from ...spec.problem import Form
+from ...spec.store import SPEC_VERSION
+from ..cache import default_cache
+from ..errors import UsageError
+from ..processes.pool import default_jobs
+from ..results.report import Progress, no_progress
+from ..storage.documents import read, require_format, validated
+from ..storage.files import new_folder
+from .checks import ANY_RUNTIME, Check, Selection, plan, stand_in
 from .graphs import Export, Graphs, library_versions
-from .plan import ANY_RUNTIME, Check, Selection, plan, stand_in
-from .pool import default_jobs
-from .results import Progress, no_progress
 
 FORMAT = 1
 INDEX = "index.json"
@@ -102,7 +102,7 @@ def _write_test(root: Path, export: Export, checks: list[Check]) -> Test:
 def _tensor_files(case: str, dtype: str, form: Form) -> dict[str, bytes]:
     from onnx.numpy_helper import from_array
 
-    from .judge import feed_for, stored_golden
+    from ..judging.judge import feed_for, stored_golden
 
     golden = stored_golden(case, dtype)
     feed = feed_for(golden.problem, form)

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from ..reference.faults import FAULTS
-from ..spec.cases import CASES
-from .results import Result
+from ...reference.faults import FAULTS
+from ...spec.cases import CASES
+from ..results.report import Result
 
 
 def named(result: Result, fitting: list[str]) -> Result:

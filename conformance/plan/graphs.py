@@ -10,14 +10,14 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..exporters import registry
-from ..exporters.route import NoExporter, Signature
-from ..spec.artefacts import Artefact
-from .cache import Cache
-from .errors import UsageError
-from .pool import Pool
-from .results import Progress
-from .worker import DEFAULT_TIMEOUT, Worker, WorkerDied
+from ...exporters import registry
+from ...exporters.route import NoExporter, Signature
+from ...spec.artefacts import Artefact
+from ..cache import Cache
+from ..errors import UsageError
+from ..processes.pool import Pool
+from ..processes.worker import DEFAULT_TIMEOUT, Worker, WorkerDied
+from ..results.report import Progress
 
 
 class Export(NamedTuple):

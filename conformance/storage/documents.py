@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import UsageError, unknown
+from ..errors import UsageError, unknown
 
 T = TypeVar("T")
 LIMIT_BYTES = 2**30

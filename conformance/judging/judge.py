@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ..runners import base
-from ..runners.base import Session
-from ..spec.cases import CASES
-from ..spec.dtypes import Tensors
-from ..spec.problem import Form, Problem
-from ..spec.store import Golden, GoldenError, GoldenStore
-from ..spec.visibility import restate
+from ...runners import base
+from ...runners.base import Session
+from ...spec.cases import CASES
+from ...spec.dtypes import Tensors
+from ...spec.problem import Form, Problem
+from ...spec.store import Golden, GoldenError, GoldenStore
+from ...spec.visibility import restate
+from ..errors import UsageError
+from ..plan.checks import Check, matcher
+from ..results.report import Result
+from ..running.jobs import Job
 from . import compare
-from .causes import named
-from .diagnose import Evidence
-from .engine import Job
-from .errors import UsageError
-from .plan import Check, matcher
+from .diagnosis import Evidence
+from .naming import named
 from .properties import PROPERTIES, WARM_UP, Run, with_nan_at_hidden_keys
-from .results import Result
 
 Suspects = Iterable[str] | None
 _STORE = GoldenStore()

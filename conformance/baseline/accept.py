@@ -10,12 +10,12 @@ from typing import Any
 
 import tomlkit
 
-from ..runners.registry import runtimes
-from .baseline import FORMAT, Baseline, Compared, every_id, gist, load_baseline, split_id
-from .documents import read_text
-from .files import write_atomically
-from .plan import matcher
-from .results import Report, Result
+from ...runners.registry import runtimes
+from ..plan.checks import matcher
+from ..results.report import Report, Result
+from ..storage.documents import read_text
+from ..storage.files import write_atomically
+from .matching import FORMAT, Baseline, Compared, every_id, gist, load_baseline, split_id
 
 _NEW = f"""\
 # Deviations that this team accepts. Written by `attncheck run --accept`; edit and comment freely.

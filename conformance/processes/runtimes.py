@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from ..runners.base import Options, Runner, RunnerError, Unavailable
-from ..runners.registry import open_runner, runtimes
-from ..spec.artefacts import Artefact
+from ...runners.base import Options, Runner, RunnerError, Unavailable
+from ...runners.registry import open_runner, runtimes
+from ...spec.artefacts import Artefact
 from .worker import Worker, WorkerDied
 
 # y = Softmax(x) on float32[1, 2] at opset 18, serialized so that probing need not import onnx.

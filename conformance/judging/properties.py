@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..reference.forward import Attention
-from ..spec.dtypes import Array, Tensors
-from ..spec.problem import Problem
+from ...reference.forward import Attention
+from ...spec.dtypes import Array, Tensors
+from ...spec.problem import Problem
 
 Run = Callable[[Problem], Tensors]
 

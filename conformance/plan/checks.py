@@ -8,16 +8,16 @@ from fnmatch import translate
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..exporters.registry import ROUTE_NAMES, ROUTES
-from ..exporters.route import Route, Signature
-from ..runners.base import Runtime
-from ..runners.registry import runtimes
-from ..spec.artefacts import Artefact
-from ..spec.case import Case
-from ..spec.cases import CASES
-from ..spec.dtypes import DEFAULT_DTYPES, PRECISIONS
-from .errors import UsageError, require_known, unknown
-from .results import Result, Status
+from ...exporters.registry import ROUTE_NAMES, ROUTES
+from ...exporters.route import Route, Signature
+from ...runners.base import Runtime
+from ...runners.registry import runtimes
+from ...spec.artefacts import Artefact
+from ...spec.case import Case
+from ...spec.cases import CASES
+from ...spec.dtypes import DEFAULT_DTYPES, PRECISIONS
+from ..errors import UsageError, require_known, unknown
+from ..results.report import Result, Status
 
 ANY_RUNTIME = "any"
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from ..errors import UsageError
+from ..plan.checks import Selection
+from ..processes.worker import DEFAULT_TIMEOUT
 from .documents import read, validated
-from .errors import UsageError
-from .plan import Selection
-from .worker import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 import safetensors.numpy
 from threadpoolctl import ThreadpoolController
 
-from ..reference.bound import expected_and_bound
-from ..spec.case import Case
-from ..spec.cases import CASES
-from ..spec.dtypes import PRECISIONS, Array, Tensors, numpy_type, storage_name
-from ..spec.problem import Form, Problem
-from ..spec.store import (
+from ...reference.bound import expected_and_bound
+from ...spec.case import Case
+from ...spec.cases import CASES
+from ...spec.dtypes import PRECISIONS, Array, Tensors, numpy_type, storage_name
+from ...spec.problem import Form, Problem
+from ...spec.store import (
     FORMAT,
     MANIFEST,
     SHIPPED,
@@ -27,8 +27,8 @@ from ..spec.store import (
     NewerGoldens,
     checksum,
 )
-from .errors import UsageError
-from .files import write_atomically
+from ..errors import UsageError
+from ..storage.files import write_atomically
 
 _STORED_INPUT_ELEMENTS = 6000
 """Larger inputs are drawn again when needed, and checked against a checksum."""

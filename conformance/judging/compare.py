@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..spec.dtypes import Array, Tensors
-from ..spec.problem import Problem
-from ..spec.store import Golden
-from ..spec.visibility import additive_mask, in_reach, query_positions
+from ...spec.dtypes import Array, Tensors
+from ...spec.problem import Problem
+from ...spec.store import Golden
+from ...spec.visibility import additive_mask, in_reach, query_positions
 
 RATIO_CEILING = 1e30
 """Reported where only an exact value is allowed, so that the ratio stays a JSON number."""

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from ..runners.base import Runner
-from .baseline import Baseline
-from .graphs import Export, Graphs
-from .plan import Check
-from .pool import Pool
-from .results import Progress, Result
-from .worker import Worker, WorkerDied
+from ...runners.base import Runner
+from ..baseline.matching import Baseline
+from ..plan.checks import Check
+from ..plan.graphs import Export, Graphs
+from ..processes.pool import Pool
+from ..processes.worker import Worker, WorkerDied
+from ..results.report import Progress, Result
 
 MOST_DEATHS_IN_A_ROW = 10
 """After this many, a runtime that only ever crashes or hangs is given up."""
@@ -35,7 +35,7 @@ class Job:
 
 
 def run_job(job: Job) -> Iterator[Result | None]:
-    from .judge import judge_job  # Only workers need the reference.
+    from ..judging.judge import judge_job  # Only workers need the reference.
 
     return judge_job(job)
 

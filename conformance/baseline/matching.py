@@ -8,13 +8,13 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from ..exporters.registry import ROUTES
-from ..runners.registry import runtimes
-from ..spec.dtypes import PRECISIONS
-from .documents import read, require_format, validated
-from .errors import UsageError, unknown
-from .plan import Check, Selection, labels, matcher, plan
-from .results import Result
+from ...exporters.registry import ROUTES
+from ...runners.registry import runtimes
+from ...spec.dtypes import PRECISIONS
+from ..errors import UsageError, unknown
+from ..plan.checks import Check, Selection, labels, matcher, plan
+from ..results.report import Result
+from ..storage.documents import read, require_format, validated
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("known.toml")

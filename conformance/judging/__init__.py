@@ -1,0 +1,1 @@
+"""From one check to one result: compare, try its property, diagnose. It runs in workers."""

@@ -1,0 +1,1 @@
+"""Finding and opening the user's own attention functions."""

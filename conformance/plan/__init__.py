@@ -1,0 +1,1 @@
+"""Which checks exist, and their inputs, goldens and graphs."""

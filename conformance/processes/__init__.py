@@ -1,0 +1,1 @@
+"""Worker processes, and the runtimes that are opened in them."""

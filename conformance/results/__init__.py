@@ -1,0 +1,1 @@
+"""What a run found, and the one rule that turns it into an exit status."""
