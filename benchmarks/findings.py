@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from measure import table
 
-from attncheck.conformance.baseline.matching import load_baseline
+from attncheck.conformance.baseline.loading import load_baseline
 from attncheck.conformance.reports.merge import merge
 from attncheck.conformance.reports.summary import matrix, tally, versions
 
@@ -27,13 +27,13 @@ table(("Route", *columns), cells)
 print("""\
 ## Faults
 
-These are the entries of the [shipped baseline](../conformance/baseline/known.toml). `attncheck repro ID -o
-DIR` turns an example into a bug report.
+These are the entries of the [shipped baseline](../conformance/baseline/known.toml).
+`attncheck repro ID -o DIR` turns an example into a bug report.
 """)
 seen = defaultdict(list)
 for result in report.results:
     if result.status == "known":
-        seen[result.diagnosis.partition(":")[0]].append(result)
+        seen[result.known_as].append(result)
 faults = []
 for name, entry in {entry.id: entry for entry in load_baseline().shipped}.items():
     example = f"`{seen[name][0].id}`" if seen[name] else "Not in this run"

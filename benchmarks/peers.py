@@ -11,13 +11,12 @@ from pathlib import Path
 
 from measure import ATTNCHECK, median, once, table, watched
 
-from attncheck.conformance.cache import default_cache
-from attncheck.conformance.judging.judge import feed_for, stored_golden
-from attncheck.conformance.plan.checks import Selection, plan
+from attncheck.conformance.plan.checks import checks_for
 from attncheck.conformance.plan.graphs import Graphs
+from attncheck.conformance.plan.inputs import feed_for, stored_golden
+from attncheck.conformance.plan.selection import Selection
+from attncheck.conformance.plan.targets import runtime_target
 from attncheck.conformance.reports.merge import load_report
-from attncheck.conformance.results.report import no_progress
-from attncheck.runners.registry import runtimes
 
 OTHERS = Path(__file__).resolve().with_name("others")
 RUN = (ATTNCHECK, "run", "--runtime", "ort-cpu")
@@ -30,14 +29,18 @@ def other(name, *arguments):
 
 def same_work(compared):
     """For each session: its graph, whether to optimise, the inputs and the expected outputs."""
-    graphs = Graphs(default_cache(), 1, no_progress)
-    checks = [check for check in plan(Selection(), runtimes()["ort-cpu"]) if check.id in compared]
-    for _, members in groupby(checks, key=lambda check: check[1:]):
+    graphs = Graphs(1)
+    checks = [
+        check
+        for check in checks_for(Selection(), runtime_target("ort-cpu"))
+        if check.id in compared
+    ]
+    for _, members in groupby(checks, key=lambda check: check.session):
         first = (members := list(members))[0]
-        goldens = [stored_golden(check.case, check.dtype) for check in members]
+        goldens = [stored_golden(check.case, check.place.dtype) for check in members]
         feeds = [feed_for(golden.problem, first.signature.form) for golden in goldens]
         expected = [{n: g.expected[n] for n in first.signature.form.outputs} for g in goldens]
-        yield graphs[first.signature].data, "noopt" not in first.runtime, feeds, expected
+        yield graphs[first.signature], not first.place.runtime.variant, feeds, expected
 
 
 def reference_seconds(who):

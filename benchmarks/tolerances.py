@@ -13,8 +13,7 @@ from calibration import faulty_runs, honest_runs, is_a_fault, named_cause, with_
 from onnx_cases import as_problem, onnx_cases
 
 from attncheck.conformance.judging.compare import values
-from attncheck.conformance.judging.judge import stored_golden
-from attncheck.conformance.plan.goldens import fresh_golden
+from attncheck.conformance.plan.inputs import fresh_golden, stored_golden
 from attncheck.reference.faults import FAULTS
 from attncheck.spec.dtypes import DEFAULT_DTYPES, PRECISIONS
 

@@ -1,4 +1,7 @@
-"""A bounded store of exported graphs and engines, safe to share between processes."""
+"""A bounded store of exported graphs and engines, safe to share between processes.
+
+Reproducers that 0.1.0 wrote for plug-in runtimes import `default_cache` from here.
+"""
 
 import hashlib
 import os
@@ -6,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .storage.files import write_atomically
+from .storage.files import write_file
 
 LIMIT_BYTES = 2 * 2**30
 _DIGEST_BYTES = 32
@@ -29,7 +32,7 @@ class Cache:
     def put(self, key: str, data: bytes) -> None:
         # A read-only or full cache makes runs slower, not wrong.
         with suppress(OSError):
-            write_atomically(self._path(key), hashlib.sha256(data).digest() + data)
+            write_file(self._path(key), hashlib.sha256(data).digest() + data)
 
     def entries(self) -> list[tuple[str, os.stat_result]]:
         found = []

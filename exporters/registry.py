@@ -9,7 +9,8 @@ ROUTES: dict[str, Route] = {
     for file in (sdpa, manual, onnx_op, ort_fused, safe, direct)
     for route in file.ROUTES
 }
-ROUTE_NAMES = tuple(dict.fromkeys(route.name for route in ROUTES.values()))
+ROUTE_CHOICES = tuple(dict.fromkeys([*(route.name for route in ROUTES.values()), *ROUTES]))
+"""What `--route` takes: a name, or one variant."""
 
 
 def build(signature: Signature) -> bytes | Call:

@@ -1,5 +1,6 @@
 """Functions with the signature of torch's scaled_dot_product_attention, its own backends first."""
 
+import dis
 import platform
 import warnings
 from collections.abc import Callable
@@ -100,6 +101,8 @@ class KernelSession:
                 )
                 outputs |= zip(("dq", "dk", "dv"), gradients, strict=True)
         except NotImplementedError as error:
+            if not _is_declared(error):
+                raise
             raise Unsupported(str(error) or "NotImplementedError") from error
         for name, before in feed.items():
             after = to_numpy(given[name])
@@ -110,6 +113,20 @@ class KernelSession:
     def ran(self) -> dict[str, str]:
         on_gpu = self.runner.device.type == "cuda"
         return {**self.runner.facts, **({"tf32": "on" if self.tf32 else "off"} if on_gpu else {})}
+
+
+def _is_declared(error: NotImplementedError) -> bool:
+    """Whether a `raise` outside PyTorch raised it, and so meant to declare a limit.
+
+    PyTorch raises the same type for a caller's slip, such as a softmax of a bool tensor.
+    """
+    trace = error.__traceback__
+    assert trace
+    while trace.tb_next:
+        trace = trace.tb_next
+    in_pytorch = trace.tb_frame.f_globals.get("__name__", "").partition(".")[0] == "torch"
+    instruction = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]]
+    return instruction == "RAISE_VARARGS" and not in_pytorch
 
 
 def to_torch(array: Array) -> torch.Tensor:

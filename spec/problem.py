@@ -132,6 +132,9 @@ class Sizes:
     def total(self) -> int:
         return self.past + self.keys
 
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {size}" for name, size in vars(self).items())
+
     def shape(self, axes: tuple[str, ...]) -> tuple[int, ...]:
         return tuple(map(self.of, axes))
 

@@ -20,6 +20,7 @@ FORMAT = 1
 SPEC_VERSION = "1.0"
 SHIPPED = Path(__file__).parent / "goldens"
 MANIFEST = "manifest.json"
+_FILE_LIMIT = 64 * 2**20
 _TYPES = {"F32": "float32", "F16": "float16", "BF16": "bfloat16", "BOOL": "bool", "I64": "int64"}
 
 
@@ -83,6 +84,14 @@ def _widened(tensor: dict[str, Any]) -> Array:
     return (_array(tensor, "uint16").astype(np.uint32) << 16).view(np.float32).astype(np.float64)
 
 
+def _contents(path: Path) -> bytes:
+    if not path.is_file():
+        raise GoldenError(f"{path}: missing")
+    if path.stat().st_size > _FILE_LIMIT:
+        raise GoldenError(f"{path}: corrupt (over the limit of {_FILE_LIMIT // 2**20} MiB)")
+    return path.read_bytes()
+
+
 class GoldenStore:
     def __init__(self, folder: Path = SHIPPED) -> None:
         self.folder = folder
@@ -92,11 +101,9 @@ class GoldenStore:
     def entries(self) -> dict[str, dict[str, Any]]:
         path = self.folder / MANIFEST
         try:
-            manifest = json.loads(path.read_bytes())
+            manifest = json.loads(_contents(path))
             version, entries = manifest["format"], dict(manifest["cases"])
-        except FileNotFoundError:
-            raise GoldenError(f"{path}: missing") from None
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise GoldenError(f"{path}: corrupt ({error})") from None
         if version != FORMAT:
             raise NewerGoldens(
@@ -115,10 +122,8 @@ class GoldenStore:
         if not isinstance(entry := self.entries.get(case.name), dict):
             raise GoldenError(f"{path}: missing from the manifest")
         try:
-            data = path.read_bytes()
+            data = _contents(path)
             stored = dict(safetensors.deserialize(data))
-        except FileNotFoundError:
-            raise GoldenError(f"{path}: missing") from None
         except safetensors.SafetensorError as error:
             raise GoldenError(f"{path}: corrupt ({error})") from None
         if hashlib.sha256(data).hexdigest() != entry.get("sha256"):

@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
+from ..processes.signals import cancellation
 from . import checks, evidence, model, upkeep
+from .options import NoRepeats
 
 app = typer.Typer(
     help="A conformance suite for transformer attention.",
@@ -22,7 +24,7 @@ for command in (
     *(evidence.report, evidence.repro, evidence.export, evidence.fuzz),
     *(upkeep.doctor, upkeep.cache),
 ):
-    app.command()(command)
+    app.command(cls=NoRepeats)(command)
 app.add_typer(upkeep.golden, name="golden")
 
 
@@ -46,6 +48,7 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    cancellation.listen()
     try:
         app()
     except UsageError as error:

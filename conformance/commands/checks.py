@@ -1,17 +1,17 @@
 """`attncheck run` and `attncheck kernel`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import UsageError
-from ..storage.files import require_writable
 from . import options as opt
 
 
 def run(
-    pattern: opt.Pattern = None,
+    patterns: opt.Patterns = None,
     runtimes: opt.Runtimes = None,
     routes: opt.Routes = None,
     dtypes: opt.Dtypes = None,
@@ -41,41 +41,26 @@ def run(
     verbose: opt.Verbose = False,
 ) -> None:
     """Export the cases, run them on each runtime, and judge them against the goldens."""
-    from .. import gate
-    from ..plan.checks import parse_shard
-    from ..reports.terminal import progress_bar
+    from ..plan.plans import with_settings
+    from ..plan.selection import Selection, listed, parse_shard
+    from ..processes.pool import resources_for
+    from ..running.gates import Gate
+    from ..storage.files import require_writable
+    from .ending import destinations, run_and_report
 
     settings = opt.settings()
     baseline = baseline or settings.baseline
-    outputs = opt.Outputs(json, junit, html, markdown, verbose)
-    outputs.spare(baseline)
     if accept is not None:
         if not baseline or shard or not accept.strip() or accept.startswith("-"):
             raise UsageError(
                 "--accept takes a reason, needs --baseline FILE, and cannot go with --shard"
             )
         require_writable(baseline)
-    with progress_bar() as progress:
-        report = gate.run(
-            pattern,
-            runtimes=runtimes or settings.runtimes,
-            routes=routes or settings.routes,
-            dtypes=dtypes or settings.dtypes,
-            strict=strict or settings.strict,
-            baseline=None if accept and baseline and not baseline.exists() else baseline,
-            long=long,
-            shard=parse_shard(shard),
-            jobs=jobs or settings.jobs,
-            timeout=timeout or settings.timeout,
-            build_only=build_only,
-            source=source,
-            progress=progress,
-        )
-    if accept and baseline:
-        from ..baseline.accept import accept_into
-
-        report = accept_into(baseline, report, accept)
-    outputs.finish(report)
+    names = (listed(patterns), listed(runtimes), listed(routes), listed(dtypes))
+    selection = with_settings(Selection(*names, long=long, shard=parse_shard(shard)), settings)
+    gate = Gate(selection, strict or settings.strict, baseline, source, build_only, accept)
+    work = partial(gate.run, resources_for(settings, jobs, timeout))
+    run_and_report(work, destinations(json, junit, html, markdown), [baseline], verbose)
 
 
 def kernel(
@@ -85,7 +70,7 @@ def kernel(
     dtypes: opt.Dtypes = None,
     device: Annotated[str, typer.Option(metavar="DEV", help="A torch device.")] = "cpu",
     grad: Annotated[bool, typer.Option("--grad", help="Check the backward pass too.")] = False,
-    pattern: opt.Pattern = None,
+    patterns: opt.Patterns = None,
     long: opt.Long = False,
     jobs: opt.Jobs = None,
     timeout: opt.Timeout = None,
@@ -97,20 +82,19 @@ def kernel(
 ) -> None:
     """Check functions with the signature of torch's scaled_dot_product_attention."""
     from ..kernel import KERNEL_TIMEOUT, check_kernel
-    from ..reports.terminal import progress_bar
+    from .ending import destinations, run_and_report
 
-    outputs = opt.Outputs(json, junit, html, markdown, verbose)
-    outputs.spare(*(Path(spec.rpartition(":")[0]) for spec in kernels))
-    with progress_bar() as progress:
-        report = check_kernel(
-            *kernels,
-            dtypes=dtypes or (),
-            device=device,
-            grad=grad,
-            pattern=pattern,
-            long=long,
-            jobs=jobs,
-            timeout=timeout or KERNEL_TIMEOUT,
-            progress=progress,
-        )
-    outputs.finish(report)
+    check = partial(
+        check_kernel,
+        *kernels,
+        dtypes=dtypes or (),
+        device=device,
+        grad=grad,
+        pattern=patterns,
+        long=long,
+        jobs=jobs,
+        timeout=timeout or KERNEL_TIMEOUT,
+    )
+    sources = [Path(kernel.rpartition(":")[0]) for kernel in kernels]
+    files = destinations(json, junit, html, markdown)
+    run_and_report(lambda progress: check(progress=progress), files, sources, verbose)

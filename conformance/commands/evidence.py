@@ -1,12 +1,12 @@
 """`attncheck report`, `repro`, `export` and `fuzz`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import UsageError
-from ..storage.files import require_writable
 from . import options as opt
 
 NewFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder.")]
@@ -24,19 +24,21 @@ def report(
     verbose: opt.Verbose = False,
 ) -> None:
     """Merge the results of shards and machines, or compare two runs."""
-    from ..reports import changes, merge
+    from ..reports.changes import Comparison
+    from ..reports.merge import load_report, merge, require_one_spec
     from ..reports.summary import printable
+    from .ending import destinations, run_and_report
 
-    outputs = opt.Outputs(json, junit, html, markdown, verbose)
-    outputs.spare(*files)
+    written = destinations(json, junit, html, markdown)
     if not compare:
-        outputs.finish(merge.merge(files))
-    if len(files) != 2 or outputs.paths:
+        run_and_report(lambda _: merge(files), written, files, verbose)
+    if len(files) != 2 or written.paths:
         raise UsageError("--compare takes two results files, old then new, and writes no report")
-    old, new = map(merge.load_report, files)
-    merge.require_one_spec({str(files[0]): old.environment, str(files[1]): new.environment})
-    print(*map(printable, changes.describe(old, new)), sep="\n")
-    raise typer.Exit(int(any(kind in changes.WORSE for kind in changes.changes(old, new))))
+    old, new = map(load_report, files)
+    require_one_spec({str(files[0]): old, str(files[1]): new})
+    comparison = Comparison(old, new)
+    print(*map(printable, comparison.lines()), sep="\n")
+    raise typer.Exit(comparison.verdict().status)
 
 
 def repro(
@@ -45,34 +47,38 @@ def repro(
     timeout: opt.Timeout = None,
 ) -> None:
     """Shrink a failure, and write a model, a script and a bug report that show it."""
+    from ..processes.pool import resources_for
     from ..reproduce.repro import NothingToShow, reproduce
 
+    resources = resources_for(opt.settings(), None, timeout)
     try:
-        trial, failure = reproduce(check, folder, timeout or opt.settings().timeout)
+        problem, failure = reproduce(check, folder, resources.timeout)
     except NothingToShow as outcome:
         typer.echo(f"attncheck: {outcome}", err=True)
         raise typer.Exit(outcome.status) from None
-    sizes = ", ".join(f"{name} {size}" for name, size in vars(trial.problem.sizes).items())
-    print(f"[{failure.cause}] {failure.diagnosis}\nShrunk to {sizes}.")
+    print(f"[{failure.cause}] {failure.diagnosis}\nShrunk to {problem.sizes}.")
     print(f"Run {folder / 'repro.py'}; {folder / 'report.md'} is the text for a bug report.")
 
 
 def export(
     folder: NewFolder,
-    pattern: opt.Pattern = None,
+    patterns: opt.Patterns = None,
     routes: opt.Routes = None,
     dtypes: opt.Dtypes = None,
     jobs: opt.Jobs = None,
 ) -> None:
     """Write graphs, inputs, goldens and bounds in the layout of ONNX's backend tests."""
-    from ..plan.checks import Selection
-    from ..plan.folders import write_bundle
-    from ..reports.terminal import progress_bar
+    from ..plan.folders import write_folder
+    from ..plan.plans import with_settings
+    from ..plan.selection import Selection, listed
+    from ..plan.targets import ANY_RUNTIME
+    from ..reports.progress_bar import progress_bar
 
     settings = opt.settings()
-    selection = Selection(pattern, (), routes or settings.routes, dtypes or settings.dtypes)
+    typed = Selection(listed(patterns), (), listed(routes), listed(dtypes))
+    selection = with_settings(typed, settings, ANY_RUNTIME)
     with progress_bar() as progress:
-        index = write_bundle(folder, selection, jobs or settings.jobs, progress)
+        index = write_folder(folder, selection, jobs or settings.jobs, progress)
     written = [test for test in index.tests if test.outcome == "graph"]
     print(f"{folder}: {len(written)} graphs, {sum(len(t.data_sets) for t in written)} data sets")
     if failed := len(index.tests) - len(written):
@@ -90,7 +96,7 @@ def fuzz(
     folder: Annotated[
         Path, typer.Option("-o", "--output", metavar="DIR", help="Where failing cases are saved.")
     ] = Path("attncheck-fuzz"),
-    pattern: opt.Pattern = None,
+    patterns: opt.Patterns = None,
     runtimes: opt.Runtimes = None,
     routes: opt.Routes = None,
     dtypes: opt.Dtypes = None,
@@ -104,19 +110,32 @@ def fuzz(
     verbose: opt.Verbose = False,
 ) -> None:
     """Try random shapes, masks and value ranges; shrink and save what fails."""
-    from ..baseline.matching import Baseline, load_baseline
-    from ..plan.checks import Selection
-    from ..reports.terminal import progress_bar
-    from ..reproduce.fuzz import fuzz as search
+    from ..baseline.loading import load_baseline
+    from ..baseline.matching import Baseline
+    from ..plan.plans import with_settings
+    from ..plan.selection import Selection, listed
+    from ..processes.pool import resources_for
+    from ..reproduce.fuzz import Fuzzer
+    from ..results.progress import Progress
+    from ..results.report import Report
+    from ..storage.files import require_writable_folder
+    from .ending import destinations, run_and_report
 
-    settings, outputs = opt.settings(), opt.Outputs(json, junit, html, markdown, verbose)
+    settings = opt.settings()
     baseline = baseline or settings.baseline
-    outputs.spare(baseline, *replay or ())
-    require_writable(None if replay else folder / "case")
-    chosen = (runtimes or settings.runtimes, routes or settings.routes, dtypes or settings.dtypes)
-    selection = Selection() if replay else Selection(pattern, *chosen)
+    typed = Selection(listed(patterns), listed(runtimes), listed(routes), listed(dtypes))
+    if replay and typed != Selection():
+        raise UsageError("a saved case names its own check; it cannot go with a selection")
+    if math.isnan(seconds):
+        raise UsageError("--seconds takes a number")
     known = Baseline() if strict else load_baseline(baseline)
-    limit = timeout or settings.timeout
-    with progress_bar() as progress:
-        found = search(selection, known, seconds, seed, folder, limit, replay or (), progress)
-    outputs.finish(found)
+
+    def work(progress: Progress) -> Report:
+        fuzzer = Fuzzer(known, resources_for(settings, None, timeout), progress)
+        if replay:
+            return fuzzer.replay(replay)
+        require_writable_folder(folder)
+        return fuzzer.search(with_settings(typed, settings), seconds, seed, folder)
+
+    files = destinations(json, junit, html, markdown)
+    run_and_report(work, files, [baseline, *(replay or ())], verbose)

@@ -1,12 +1,14 @@
 """`attncheck model`."""
 
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import UsageError
-from .options import Html, Json, Junit, Markdown, Outputs, Runtimes, Timeout, Verbose
+from .options import Html, Json, Junit, Markdown, Runtimes, Timeout, Verbose
 
 
 def model(
@@ -47,13 +49,13 @@ def model(
     """Check the attention in an ONNX file."""
     from ..model import check_model
     from ..processes.worker import DEFAULT_TIMEOUT
+    from .ending import destinations, run_and_report
 
     sizes = _pairs("--size", size)
     if not all(number.isdecimal() for number in sizes.values()):
         raise UsageError("--size takes a whole number, as in --size height=224")
-    written = [path for path in (json, junit, html, markdown) if path]
-    outputs = Outputs(json, junit, html, markdown, verbose)
-    report = check_model(
+    check = partial(
+        check_model,
         file,
         runtime or (),
         against=against,
@@ -65,14 +67,15 @@ def model(
         save=save,
         timeout=timeout or DEFAULT_TIMEOUT,
     )
-    read = [*report.environment.get("model", {}).get("files", ()), file, against, inputs]
-    for path in written:
-        if path.exists() and any(source and path.samefile(source) for source in read):
-            raise UsageError(f"{path} is an input; name another file for the report")
-    outputs.finish(report)
+    files = destinations(json, junit, html, markdown)
+    run_and_report(lambda _: check(), files, [file, against, inputs], verbose)
 
 
 def _pairs(option: str, settings: list[str] | None) -> dict[str, str]:
     if bad := [setting for setting in settings or () if "=" not in setting]:
         raise UsageError(f"{option} takes NAME=VALUE, not {bad[0]!r}")
-    return dict(setting.rsplit("=", 1) for setting in settings or ())
+    pairs = [setting.rsplit("=", 1) for setting in dict.fromkeys(settings or ())]
+    for name, count in Counter(name for name, _ in pairs).items():
+        if count > 1:
+            raise UsageError(f"{option} {name} is given {count} times, and takes one value")
+    return dict(pairs)

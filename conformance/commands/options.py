@@ -1,16 +1,15 @@
-"""Options that several commands share, and the way that they all end."""
+"""Options that several commands share."""
 
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ..errors import UsageError
-from ..storage.files import require_writable, write_atomically
 
 if TYPE_CHECKING:
-    from ..results.report import Report
     from ..storage.settings import Settings
 
 Runtimes = Annotated[
@@ -24,10 +23,12 @@ Dtypes = Annotated[
     list[str] | None,
     typer.Option("--dtype", metavar="D", help="float32, float16, bfloat16 (the default), or tf32."),
 ]
-Pattern = Annotated[
-    str | None,
+Patterns = Annotated[
+    list[str] | None,
     typer.Option(
-        "-k", metavar="PATTERN", help="Only checks whose id or tags match; * is a wildcard."
+        "-k",
+        metavar="PATTERN",
+        help="Checks whose id or tags match; * is a wildcard. Repeatable.",
     ),
 ]
 Baseline = Annotated[
@@ -50,55 +51,20 @@ Markdown = Annotated[
 ]
 
 
+class NoRepeats(TyperCommand):
+    """Refuses an option that takes one value and is given twice, as the first would be dropped."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, in_order = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(in_order).items():
+            is_plain_flag = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not option.multiple and not is_plain_flag:
+                names = "/".join((*option.opts, *option.secondary_opts))
+                raise UsageError(f"{names} is given {count} times, and takes one value")
+        return super().parse_args(ctx, args)
+
+
 def settings() -> "Settings":
     from ..storage.settings import load_settings
 
     return load_settings(Path.cwd())
-
-
-@dataclass(frozen=True)
-class Outputs:
-    """Where a report goes. Make it before the run: it refuses a path that cannot be written."""
-
-    json: Path | None = None
-    junit: Path | None = None
-    html: Path | None = None
-    markdown: Path | None = None
-    verbose: bool = False
-
-    def __post_init__(self) -> None:
-        require_writable(*self.paths)
-
-    @property
-    def paths(self) -> list[Path]:
-        return [path for path in (self.json, self.junit, self.html, self.markdown) if path]
-
-    def spare(self, *inputs: Path | None) -> None:
-        """Refuse to write a report over one of these."""
-        for path in self.paths:
-            if path.resolve() in [source.resolve() for source in inputs if source]:
-                raise UsageError(f"{path} is an input; name another file for the report")
-
-    def finish(self, report: "Report") -> NoReturn:
-        from ..reports.terminal import show
-
-        # A full disk must not cost the summary, nor a closed pipe the files.
-        try:
-            self._write(report)
-        finally:
-            show(report, self.verbose)
-        raise typer.Exit(report.exit_status)
-
-    def _write(self, report: "Report") -> None:
-        if self.json:
-            write_atomically(self.json, report.to_json())
-        if self.junit:
-            from ..reports.junit import to_junit
-
-            write_atomically(self.junit, to_junit(report))
-        if self.html or self.markdown:
-            from ..reports.pages import to_html, to_markdown
-
-            for path, render in ((self.html, to_html), (self.markdown, to_markdown)):
-                if path:
-                    write_atomically(path, render(report))

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from ..storage.files import require_writable
 from . import options as opt
 
 golden = typer.Typer(help="Verify or regenerate the golden files.", no_args_is_help=True)
@@ -16,7 +15,7 @@ Folder = Annotated[
 ]
 
 
-@golden.command()
+@golden.command(cls=opt.NoRepeats)
 def verify(folder: Folder = None) -> None:
     """Find missing, corrupt, edited, stale and orphaned files."""
     from ...spec.cases import CASES
@@ -30,11 +29,12 @@ def verify(folder: Folder = None) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-@golden.command()
+@golden.command(cls=opt.NoRepeats)
 def regen(folder: Folder = None) -> None:
     """Compute the goldens again, and write those that really changed."""
     from ...spec.store import MANIFEST, SHIPPED
     from ..plan import goldens
+    from ..storage.files import require_writable
 
     if not folder and not (SHIPPED.parents[1] / "pyproject.toml").exists():
         raise UsageError("these goldens belong to the installed package; name a folder with --dir")
@@ -45,30 +45,34 @@ def regen(folder: Folder = None) -> None:
 
 def doctor(runtimes: opt.Runtimes = None) -> None:
     """Say which runtimes really work here, and what the others need."""
-    from ...runners.base import Options
-    from ..cache import default_cache
-    from ..plan.checks import Selection
     from ..plan.graphs import library_versions
-    from ..processes.pool import Pool, default_jobs
+    from ..plan.selection import Selection, listed
+    from ..plan.targets import Target, runtime_targets
+    from ..processes.pool import Resources
     from ..processes.runtimes import probe
-    from ..processes.worker import DEFAULT_TIMEOUT, Worker
+    from ..processes.worker import Worker
+    from ..results.environment import RuntimeInfo
+    from ..results.outcome import PASSED, UNAVAILABLE
 
-    names = [runtime.name for runtime in Selection(runtimes=runtimes or ()).candidates()]
-    found: dict[str, dict[str, str]] = {}
+    named = Selection(runtimes=listed(runtimes)).runtimes
+    targets = runtime_targets(named)
+    found: dict[str, RuntimeInfo] = {}
 
-    def examine(worker: Worker, name: str) -> None:
-        found[name] = probe(worker, name, Options(default_cache()))
+    def examine(worker: Worker, target: Target) -> None:
+        found[target.name] = probe(worker, target.opener, target.install, bool(named))
         worker.restart()
 
-    with Pool(default_jobs(), DEFAULT_TIMEOUT) as pool:
-        pool.each(examine, names)
+    with Resources().pool() as pool:
+        pool.each(examine, targets)
     print(", ".join(f"{name} {version}" for name, version in library_versions().items()))
-    for name in names:
-        if reason := found[name].get("unavailable"):
-            print(f"{name:15} unavailable: {reason}\n{'':15} {found[name]['install']}")
+    for name in (target.name for target in targets):
+        runtime = found[name]
+        if runtime.started:
+            print(f"{name:15} works: {runtime.version_and_device}")
         else:
-            print(f"{name:15} works: {found[name].get('version')} on {found[name].get('device')}")
-    raise typer.Exit(3 if runtimes and any("unavailable" in f for f in found.values()) else 0)
+            print(f"{name:15} unavailable: {runtime.unavailable}\n{'':15} {runtime.install}")
+    missing = any(runtime.required and not runtime.started for runtime in found.values())
+    raise typer.Exit(UNAVAILABLE if missing else PASSED)
 
 
 def cache(

@@ -1,14 +1,19 @@
 """Naming one cause where several faults fit."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from ...reference.faults import FAULTS
 from ...spec.cases import CASES
-from ..results.report import Result
+from ..results.result import Result
+
+_FITTED_VOTE = 0.9
+"""A fault with a fitted setting also mimics more particular ones, so it needs a lead over them."""
+_RANK = {name: place for place, name in enumerate(FAULTS)}
 
 
-def named(result: Result, fitting: list[str]) -> Result:
+def named(result: Result, fitting: Sequence[str]) -> Result:
     """The result with the first of these faults as its cause."""
     fault = FAULTS[fitting[0]]
     return replace(
@@ -23,21 +28,30 @@ def named(result: Result, fitting: list[str]) -> Result:
 
 def settle(results: list[Result]) -> list[Result]:
     """Where one check fits several faults, name the one that explains most of its neighbours."""
-    groups: dict[tuple[str, str], list[int]] = defaultdict(list)
+    neighbours: dict[tuple[str, str], dict[int, Result]] = defaultdict(dict)
     for index, result in enumerate(results):
-        if result.status == "fail" and result.cause in FAULTS:
-            groups[result.route, result.runtime].append(index)
-    settled, rank = list(results), {name: place for place, name in enumerate(FAULTS)}
-    for indexes in groups.values():
-        fits = {i: [str(results[i].cause), *results[i].also_fits] for i in indexes}
-        while fits:
-            votes = Counter(name for names in fits.values() for name in names)
-            # A fault with a fitted setting also mimics more particular ones, so it needs a lead.
-            lead = {name: count * (0.9 if FAULTS[name].fit else 1) for name, count in votes.items()}
-            # Between equals, the fault that the failing cases were designed to catch.
-            aimed = Counter(CASES[results[i].case].clause for i in fits if results[i].case in CASES)
-            best = max(lead, key=lambda n: (lead[n], aimed[FAULTS[n].clause], -rank[n]))
-            for index in [i for i, names in fits.items() if best in names]:
-                others = [name for name in fits.pop(index) if name != best]
+        # A model's causes are from another list, though some have the same names.
+        catalogued = result.route != "model" and result.cause in FAULTS
+        if result.status == "fail" and catalogued:
+            neighbours[result.route, result.runtime][index] = result
+    settled = list(results)
+    for unsettled in neighbours.values():
+        while unsettled:
+            best = _likeliest(unsettled.values())
+            for index in [i for i, result in unsettled.items() if best in result.causes]:
+                others = [name for name in unsettled.pop(index).causes if name != best]
                 settled[index] = named(results[index], [best, *others])
     return settled
+
+
+def _likeliest(failures: Collection[Result]) -> str:
+    """Between equals, the fault that the failing cases were designed to catch; then the earlier."""
+    votes = Counter(name for failure in failures for name in failure.causes if name in FAULTS)
+    aimed_at = Counter(CASES[failure.case].clause for failure in failures if failure.case in CASES)
+
+    def merit(name: str) -> tuple[float, int, int]:
+        fault = FAULTS[name]
+        weight = _FITTED_VOTE if fault.fit else 1
+        return weight * votes[name], aimed_at[fault.clause], -_RANK[name]
+
+    return max(votes, key=merit)

@@ -6,12 +6,14 @@ first run's values wherever the property says nothing.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ...reference.forward import Attention
 from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
+from ..plan.checks import WARM_UP
 
 Run = Callable[[Problem], Tensors]
 
@@ -67,9 +69,8 @@ def permute(problem: Problem, run: Run, first: Array) -> Array:
 
 
 def one_token(problem: Problem) -> Problem:
-    cut = _edited(
-        _edited(problem, lambda x: x[:, :, :1], "q k v mask"), lambda x: x[..., :1], "mask"
-    )
+    first_row = _edited(problem, lambda x: x[:, :, :1], "q k v mask")
+    cut = _edited(first_row, lambda x: x[..., :1], "mask")
     return replace(cut, sizes=replace(problem.sizes, queries=1, keys=1))
 
 
@@ -79,14 +80,24 @@ def warm_up(problem: Problem, run: Run, first: Array) -> Array:
     return run(problem)["out"]
 
 
-WARM_UP = "warm-up"
-PROPERTIES: dict[str, tuple[Callable[[Problem, Run, Array], Array], str]] = {
-    "hidden": (hidden, "the content of hidden keys moves the output"),
-    "future": (future, "later tokens move the output of earlier ones"),
-    "decode": (decode, "cached decoding differs from prefill"),
-    "batch": (batch, "a batch item alone differs from the same item in a batch"),
-    WARM_UP: (warm_up, "after a first call with one token, longer inputs give wrong outputs"),
-    "permute": (permute, "permuting the tokens does more than permute the output"),
+class Property(NamedTuple):
+    run_again: Callable[[Problem, Run, Array], Array]
+    symptom: str
+    needs_new_session: bool = False
+
+
+NAN_AT_HIDDEN_KEYS = "not-finite"
+PROPERTIES = {
+    "hidden": Property(hidden, "the content of hidden keys moves the output"),
+    "future": Property(future, "later tokens move the output of earlier ones"),
+    "decode": Property(decode, "cached decoding differs from prefill"),
+    "batch": Property(batch, "a batch item alone differs from the same item in a batch"),
+    "permute": Property(permute, "permuting the tokens does more than permute the output"),
+    WARM_UP: Property(
+        warm_up,
+        "after a first call with one token, longer inputs give wrong outputs",
+        needs_new_session=True,
+    ),
 }
 
 

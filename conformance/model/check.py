@@ -16,9 +16,13 @@ from ...runners.registry import runtimes as registered
 from ...spec.artefacts import Artefact
 from ..cache import default_cache
 from ..errors import UsageError, require_known
-from ..processes.runtimes import probe
-from ..processes.worker import DEFAULT_TIMEOUT, Worker, WorkerDied
-from ..results.report import Report, Result, base_environment
+from ..processes.child import WorkerDied
+from ..processes.runtimes import RuntimeOpener, probe
+from ..processes.worker import DEFAULT_TIMEOUT, Worker
+from ..results.environment import RuntimeInfo, this_machine
+from ..results.ids import CheckId, Label, Place
+from ..results.report import Report
+from ..results.result import Result
 from .causes import Finding
 from .messages import Entry, Request, Survey, Verdict, remotely
 from .observe import Observation, observe_runtime
@@ -73,7 +77,7 @@ def check_model(
         tuple(padding) or PADDINGS,
         {name: np.asarray(array) for name, array in given.items()},
     )
-    options, environment = Options(default_cache()), base_environment("model")
+    options, environment = Options(default_cache()), this_machine("model")
     with Worker(timeout) as analyst, Worker(timeout) as prober, ThreadPoolExecutor(1) as pool:
         probing = pool.submit(_probe_all, prober, named, options)
         try:
@@ -84,17 +88,19 @@ def check_model(
                 raise
             died = _died(error)
             return Report(environment, [_result(request, "unknown", _GRAPH, "load", "", died)])
-        environment["runtimes"] = probing.result()
-        chosen, skipped = _choose(environment["runtimes"])
-        environment |= {
-            "model": {
+        runtimes_here = probing.result()
+        chosen = [name for name, runtime in runtimes_here.items() if runtime.started]
+        environment = replace(
+            environment,
+            runtimes=runtimes_here,
+            model={
                 "path": str(path),
                 "files": survey.files,
                 "sites": survey.sites,
                 "causal": survey.signature.causal,
             },
-            "remarks": [*survey.remarks, *skipped],
-        }
+            remarks=tuple(survey.remarks),
+        )
         plain = [
             _result(request, survey.dtype, _GRAPH, "structure", fault.cause, _failed(fault))
             for fault in survey.faults
@@ -110,31 +116,20 @@ def check_model(
     return Report(environment, run.results(entries, Path(save) if save else None) + plain)
 
 
-def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, dict[str, Any]]:
-    facts: dict[str, dict[str, Any]] = {}
-    for name in named or [
-        name for name, runtime in registered().items() if runtime.takes is Artefact.ONNX
-    ]:
-        if not named and name == "onnx-reference" and _choose(facts)[0]:
-            facts[name] = {"skipped": "it is slow"}
+def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, RuntimeInfo]:
+    found: dict[str, RuntimeInfo] = {}
+    for name in named or [n for n, r in registered().items() if r.takes is Artefact.ONNX]:
+        if not named and name == "onnx-reference" and any(r.started for r in found.values()):
+            found[name] = RuntimeInfo({}, skipped="it is slow")
             continue
-        facts[name] = {**probe(worker, name, options), **({"required": True} if named else {})}
-        if "unavailable" not in facts[name] and registered()[name].environment:
+        runtime = registered()[name]
+        found[name] = probe(worker, RuntimeOpener(name, options), runtime.install, bool(named))
+        if found[name].started and runtime.environment:
             worker.restart()  # Its settings must not carry over to the next.
-        if not named and name == "ort-webgpu" and " CPU" in facts[name].get("device", ""):
-            facts[name]["skipped"] = "it has only a software adapter here"
+        if not named and name == "ort-webgpu" and " CPU" in found[name].about.get("device", ""):
+            found[name] = replace(found[name], skipped="it has only a software adapter here")
     worker.close()
-    return facts
-
-
-def _choose(facts: dict[str, dict[str, Any]]) -> tuple[list[str], list[str]]:
-    """The runtimes to run, and a remark on each usable one that is left out."""
-    chosen = [name for name, fact in facts.items() if not {"unavailable", "skipped"} & set(fact)]
-    return chosen, [
-        f"Not run: {name}, since {fact['skipped']}. --runtime {name} runs it."
-        for name, fact in facts.items()
-        if "skipped" in fact
-    ]
+    return found
 
 
 class _Run:
@@ -249,12 +244,9 @@ def _result(
         words += [word for style in request.paddings for word in ("--padding", style)]
     words += {None: [], True: ["--causal"], False: ["--no-causal"]}[request.causal]
     return Result(
-        id=f"{case}/{request.path.stem}/{runtime}/{dtype}",
-        case=case,
+        CheckId(case, Place(Label(request.path.stem), Label(runtime), dtype)),
         tags=(scenario, *_TAGS.get(scenario, ()), *["cross"] * ("cross" in name)),
         route="model",
-        runtime=runtime,
-        dtype=dtype,
         status=verdict.status,
         ratio=verdict.ratio,
         diagnosis=finding.diagnosis if finding else verdict.detail,

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from ...runners.base import Options
 from ...spec.dtypes import FLOAT32_UNIT, Array, Tensors
-from ..processes.runtimes import runner_for
+from ..processes.runtimes import RuntimeOpener
 from .causes import Finding
 from .graph import load
 from .inspection import padding_cause
@@ -153,7 +153,7 @@ def on_runtime(
     )
     with tempfile.TemporaryDirectory(prefix="attncheck-") as folder:
         ir.save(model, copy := Path(folder, "exposed.onnx"), external_data="exposed.data")
-        session = runner_for(runtime, options).load(copy, oracle.model.dtype)
+        session = RuntimeOpener(runtime, options).load(copy, oracle.model.dtype)
         outputs = session.run(feed(oracle.signature, sample))
     for index, name in exposed.items():
         if yardstick.exceeded(index, "output", sample, outputs[name]):

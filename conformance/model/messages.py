@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...spec.dtypes import Tensors
-from ..results.report import Status
+from ..results.result import Status
 from .causes import Finding
 from .ports import PADDINGS, Signature
 from .samples import Sample

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...runners.base import Options, RunnerError
 from ...spec.dtypes import Array, Tensors
-from ..processes.runtimes import runner_for
+from ..processes.runtimes import RuntimeOpener
 from .ports import Dim, Port, Side, Signature
 from .samples import Sample, feed, spread
 from .trials import Trial, pooled_roles
@@ -54,7 +54,7 @@ def observe_runtime(
     name: str, options: Options, path: Path, dtype: str, signature: Signature, trials: list[Trial]
 ) -> Iterator[Observation]:
     """Each trial on the user's own file, untouched. Call it in a worker."""
-    session = cache(lambda: runner_for(name, options).load(path, dtype))
+    session = cache(lambda: RuntimeOpener(name, options).load(path, dtype))
     outputs_of = lru_cache(2)(lambda sample: session().run(feed(signature, sample)))
     has_run = False
     for trial in trials:

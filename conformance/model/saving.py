@@ -9,7 +9,7 @@ import numpy as np
 
 from ...spec.dtypes import Tensors
 from ..errors import UsageError
-from ..storage.files import write_atomically
+from ..storage.files import write_file
 
 MAX_INPUT_BYTES = 2**30
 
@@ -42,5 +42,5 @@ def save_inputs(folder: Path, stem: str, tensors: Tensors) -> Path:
                 np.lib.format.write_array(member, array)
     path = folder / f"{stem}-{digest.hexdigest()[:10]}.npz"
     if not path.exists():
-        write_atomically(path, buffer.getvalue())
+        write_file(path, buffer.getvalue())
     return path

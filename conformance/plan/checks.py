@@ -1,141 +1,133 @@
-"""Which checks there are: each case, by each route that can express it, on each runtime."""
+"""Which checks there are: each case, by each route that can express it, on a target."""
 
-import re
-import zlib
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from fnmatch import translate
+from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-from ...exporters.registry import ROUTE_NAMES, ROUTES
+from ...exporters.registry import ROUTES
 from ...exporters.route import Route, Signature
-from ...runners.base import Runtime
-from ...runners.registry import runtimes
-from ...spec.artefacts import Artefact
 from ...spec.case import Case
 from ...spec.cases import CASES
-from ...spec.dtypes import DEFAULT_DTYPES, PRECISIONS
-from ..errors import UsageError, require_known, unknown
-from ..results.report import Result, Status
+from ...spec.dtypes import DEFAULT_DTYPES
+from ...spec.problem import Problem
+from ..errors import UsageError, unknown
+from ..results.ids import CheckId, Label, Place, is_selected, matcher
+from ..results.result import Result, Status
+from .selection import Selection
+from .targets import ANY_RUNTIME, Target, runtime_target
 
-ANY_RUNTIME = "any"
+WARM_UP = "warm-up"
+"""The relation of the cases that are run again after a first call with one token."""
+
+
+class Purpose(NamedTuple):
+    """All that judging needs of a case besides its inputs, so the case need not be registered."""
+
+    tags: tuple[str, ...]
+    clause: str
+    catches: str
+    relation: str
 
 
 class Check(NamedTuple):
-    """Routes and runtimes go by their labels here: the name, then `+variant` if there is one."""
-
-    case: str
-    route: str
-    runtime: str
-    dtype: str
+    check_id: CheckId
     signature: Signature
+    purpose: Purpose
+    problem: Problem | None = None
+    """Inputs that are judged against the reference on the spot. None is the stored golden's."""
 
     @property
     def id(self) -> str:
-        return f"{self.case}/{self.route}/{self.runtime}/{self.dtype}"
+        return str(self.check_id)
+
+    @property
+    def case(self) -> str:
+        return self.check_id.case
+
+    @property
+    def place(self) -> Place:
+        return self.check_id.place
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.purpose.tags
+
+    @property
+    def session(self) -> tuple[Place, Signature]:
+        """Checks for which this is equal run on one loaded graph."""
+        return self.place, self.signature
 
     def result(self, status: Status, **fields: Any) -> Result:
-        case = CASES[self.case]
-        route, runtime = self.route.partition("+")[0], self.runtime.partition("+")[0]
-        fields.setdefault("clause", case.clause)
-        return Result(self.id, self.case, case.tags, route, runtime, self.dtype, status, **fields)
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Empty sequences select the defaults: every runtime and route, and three dtypes."""
-
-    pattern: str | None = None
-    runtimes: Sequence[str] = ()
-    routes: Sequence[str] = ()
-    dtypes: Sequence[str] = ()
-    long: bool = False
-    grad: bool = True
-    shard: tuple[int, int] = (1, 1)
-
-    def __post_init__(self) -> None:
-        require_known("runtime", self.runtimes, runtimes() if self.runtimes else ())
-        require_known("route", self.routes, dict.fromkeys((*ROUTE_NAMES, *ROUTES)))
-        require_known("dtype", self.dtypes, PRECISIONS)
-
-    def candidates(self) -> list[Runtime]:
-        return [runtimes()[name] for name in dict.fromkeys(self.runtimes or runtimes())]
-
-
-def stand_in(name: str, takes: Artefact) -> Runtime:
-    """Something to plan for that is opened in another way, or not at all."""
-    return replace(runtimes()["onnx-reference"], name=name, takes=takes)
-
-
-def labels(runtime: Runtime) -> list[str]:
-    return [f"{runtime.name}+{v}" if v else runtime.name for v in runtime.variants]
-
-
-def plan(selection: Selection, runtime: Runtime) -> list[Check]:
-    """The selected checks of one runtime, with those that share a session side by side."""
-    dtypes = tuple(dict.fromkeys(selection.dtypes or DEFAULT_DTYPES))
-    pattern, (shard, shards) = selection.pattern, selection.shard
-    named = pattern.partition("/")[0] if pattern and "/" in pattern else None
-    cases = (
-        [CASES[named]] if named in CASES else [c for c in CASES.values() if _wanted(c, selection)]
-    )
-    matches = matcher((f"*{pattern}*",))
-    checks: list[Check] = []
-    for route in ROUTES.values():
-        if not _suits(route, runtime, selection.routes):
-            continue
-        graphs: dict[tuple[Signature, str], list[Case]] = {}
-        for case in cases:
-            for key in zip(route.signatures(case, dtypes), dtypes, strict=False):
-                graphs.setdefault(key, []).append(case)
-        for (signature, dtype), members in graphs.items():
-            # Whole graphs go to a shard, by a rule that no other selection or machine changes.
-            if shards > 1 and zlib.crc32(repr(signature).encode()) % shards != shard - 1:
-                continue
-            for label in labels(runtime):
-                checks += [
-                    Check(case.name, route.label, label, dtype, signature) for case in members
-                ]
-    if pattern:
-        return [c for c in checks if pattern in CASES[c.case].tags or matches(c.id)]
-    return checks
-
-
-def find(check_id: str) -> Check:
-    """The check with exactly this id."""
-    parts = check_id.split("/")
-    if len(parts) != 4:
-        raise UsageError(f"{check_id!r} is not a check id, which is case/route/runtime/dtype")
-    case, route, label, dtype = parts
-    if case not in CASES:
-        raise UsageError(unknown("case", case, CASES))
-    selection = Selection(check_id, [label.partition("+")[0]], [route], [dtype])
-    for check in plan(selection, selection.candidates()[0]):
-        if check.id == check_id:
-            return check
-    raise UsageError(f"there is no check {check_id}: that route and runtime do not take this case")
-
-
-def parse_shard(text: str | None) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", (text or "1/1").strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise UsageError(f"--shard takes I/N with I from 1 to N, such as 1/4, not {text!r}")
-    return int(found[1]), int(found[2])
+        fields.setdefault("clause", self.purpose.clause)
+        return Result(self.check_id, self.tags, self.place.route.name, status, **fields)
 
 
 @cache
-def matcher(patterns: Iterable[str]) -> Callable[[str], object]:
-    """Whether a name fits any of these shell-style patterns."""
-    return re.compile("|".join(map(translate, patterns)) or "$^").match
+def purpose_of(case: Case) -> Purpose:
+    return Purpose(case.tags, case.clause, case.catches, case.relation)
 
 
-def _wanted(case: Case, selection: Selection) -> bool:
-    return (selection.long or "long" not in case.tags) and (selection.grad or not case.form.grad)
+def checks_for(selection: Selection, target: Target) -> list[Check]:
+    """The selected checks of every shard, with those that share a session side by side."""
+    cases, dtypes = _cases(selection), selection.dtypes or DEFAULT_DTYPES
+    checks: list[Check] = []
+    for route in ROUTES.values():
+        if not _suits(route, target, selection.routes):
+            continue
+        graphs: dict[tuple[Signature, str], list[Case]] = defaultdict(list)
+        for case in cases:
+            for graph in zip(route.signatures(case, dtypes), dtypes, strict=False):
+                graphs[graph].append(case)
+        for (signature, dtype), members in graphs.items():
+            for label in target.labels:
+                place = Place(Label(route.label), label, dtype)
+                checks += [Check(CheckId(c.name, place), signature, purpose_of(c)) for c in members]
+    if patterns := selection.patterns:
+        return [c for c in checks if any(is_selected(c.check_id, c.tags, p) for p in patterns)]
+    return checks
 
 
-def _suits(route: Route, runtime: Runtime, chosen: Sequence[str]) -> bool:
-    if chosen and route.name not in chosen and route.label not in chosen:
+def _cases(selection: Selection) -> list[Case]:
+    """A pattern that starts with a case's name, as an id does, selects it from any tier."""
+    starts = [pattern.partition("/")[0] if "/" in pattern else "" for pattern in selection.patterns]
+    if starts and all(start in CASES for start in starts):
+        return [CASES[name] for name in dict.fromkeys(starts)]
+
+    def wanted(case: Case) -> bool:
+        if "long" in case.tags and not selection.long:
+            return False
+        return not (case.form.grad and selection.grad is False)
+
+    return [case for case in CASES.values() if wanted(case) or case.name in starts]
+
+
+def _suits(route: Route, target: Target, chosen: tuple[str, ...]) -> bool:
+    if chosen and not any(map(Label(route.label).answers_to, chosen)):
         return False
-    meant = runtime.name == ANY_RUNTIME or bool(matcher((route.runtimes,))(runtime.name))
-    return meant and route.gives is runtime.takes
+    meant = target is ANY_RUNTIME or bool(matcher(route.runtimes)(target.name))
+    return meant and route.gives is target.takes
+
+
+def find(text: str) -> Check:
+    """The check with exactly this id."""
+    wanted = CheckId.parse(text)
+    if wanted.case not in CASES:
+        raise UsageError(unknown("case", wanted.case, CASES))
+    route, runtime, dtype = wanted.place
+    selection = Selection((text,), (runtime.name,), (route,), (dtype,))
+    for check in checks_for(selection, runtime_target(runtime.name)):
+        if check.check_id == wanted:
+            return check
+    raise UsageError(f"there is no check {text}: that route and runtime do not take this case")
+
+
+def with_problem(check: Check, problem: Problem) -> Check | None:
+    """The same check on other inputs, or None if its route cannot take their sizes."""
+    case = replace(CASES[check.case], sizes=problem.sizes)
+    found = ROUTES[check.place.route].signatures(case, [check.place.dtype])
+    # The other properties need the sizes of their own case, and a single run shows their faults.
+    purpose = check.purpose
+    if purpose.relation != WARM_UP:
+        purpose = purpose._replace(relation="")
+    return Check(check.check_id, found[0], purpose, problem) if found else None

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
@@ -15,83 +17,99 @@ from ...reference.bound import expected_and_bound
 from ...spec.case import Case
 from ...spec.cases import CASES
 from ...spec.dtypes import PRECISIONS, Array, Tensors, numpy_type, storage_name
-from ...spec.problem import Form, Problem
+from ...spec.problem import Form
 from ...spec.store import (
     FORMAT,
     MANIFEST,
     SHIPPED,
     SPEC_VERSION,
-    Golden,
     GoldenError,
     GoldenStore,
     NewerGoldens,
     checksum,
 )
 from ..errors import UsageError
-from ..storage.files import write_atomically
+from ..storage.documents import MIB, read_bytes
+from ..storage.files import write_file
 
 _STORED_INPUT_ELEMENTS = 6000
 """Larger inputs are drawn again when needed, and checked against a checksum."""
 # Another BLAS moves the last bit of a float64 result, and so at times the last stored bit.
 _SAME_VALUE, _SAME_BOUND = 2.0**-22, 2.0**-5
+_MANIFEST_START = re.compile(rb'"format":\s*\d+,\s*"spec":')
+_MANIFEST_LIMIT = 64 * MIB
 _PLAIN = asdict(Form())
 _BLAS = ThreadpoolController()
-
-
-def fresh_golden(problem: Problem) -> Golden:
-    """A golden for inputs that have no file."""
-    return Golden(problem, np.arange(problem.sizes.queries), *expected_and_bound(problem))
 
 
 def verify(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Everything that is wrong with the folder, a line each."""
     store, cases = GoldenStore(folder), list(cases)
     try:
-        orphans = _orphans(store, cases)
+        listed = store.entries.keys() - {case.name for case in cases}
     except GoldenError as error:
         return [str(error)]
     problems = [_difference(store, case, *_compute(case)) for case in cases]
-    problems += [f"{path}: orphaned, no case has this name" for path in orphans]
-    listed = store.entries.keys() - {case.name for case in cases}
+    problems += [f"{path}: orphaned, no case has this name" for path in _orphans(store, cases)]
     problems += [f"{folder / MANIFEST}: orphaned entry {name}" for name in sorted(listed)]
     return [problem for problem in problems if problem]
 
 
 def regenerate(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -> list[str]:
     """Bring the folder up to date, leaving alone what has not really changed. Says what did."""
-    store, cases = GoldenStore(folder), list(cases)
-    try:
-        store.entries  # noqa: B018
-    except NewerGoldens as error:
-        raise UsageError(str(error)) from None
-    except GoldenError:
-        ours = {store.path(case) for case in cases}
-        if (folder / MANIFEST).exists() and not ours & set(folder.iterdir()):
-            raise UsageError(
-                f"{folder / MANIFEST} is not a manifest of goldens; name another folder"
-            ) from None
-        store.entries = {}
+    store, cases = _store_to_update(folder), list(cases)
     entries, changes, files = {}, [], {}
     for case in cases:
         tensors, entry = _compute(case)
         if difference := _difference(store, case, tensors, entry):
             files[store.path(case)] = data = safetensors.numpy.save(tensors)
+            _require_ours(store, case, data)
             entries[case.name] = {**entry, "sha256": hashlib.sha256(data).hexdigest()}
             changes.append(f"wrote {difference}")
         else:
             entries[case.name] = store.entries[case.name]
     for path, data in files.items():
-        write_atomically(path, data)
-    lines = ",\n".join(
-        f"{json.dumps(name)}: {json.dumps(entry)}" for name, entry in entries.items()
-    )
-    manifest = f'{{"format": {FORMAT}, "spec": "{SPEC_VERSION}", "cases": {{\n{lines}\n}}}}\n'
+        write_file(path, data)
     if files or entries != store.entries:
-        write_atomically(folder / MANIFEST, manifest)
-    # Only a file that the old manifest vouches for is ours to delete.
-    old = {entry.get("sha256") for entry in store.entries.values() if isinstance(entry, dict)}
+        write_file(folder / MANIFEST, _manifest(entries))
+    return changes + _remove_orphans(store, cases)
+
+
+def _store_to_update(folder: Path) -> GoldenStore:
+    """A manifest that is missing, or ours and damaged, counts as an empty one."""
+    store, manifest = GoldenStore(folder), folder / MANIFEST
+    try:
+        store.entries  # noqa: B018
+    except NewerGoldens as error:
+        raise UsageError(str(error)) from None
+    except GoldenError:
+        store.entries = {}
+    if manifest.exists() and not _MANIFEST_START.search(read_bytes(manifest, _MANIFEST_LIMIT)):
+        raise UsageError(f"{manifest} is not a manifest of goldens; name another folder")
+    return store
+
+
+def _require_ours(store: GoldenStore, case: Case, fresh: bytes) -> None:
+    """An unlisted file is the user's, unless an interrupted run has just left it there."""
+    path = store.path(case)
+    if case.name in store.entries or not os.path.lexists(path):
+        return
+    if not path.is_file() or path.stat().st_size != len(fresh) or path.read_bytes() != fresh:
+        raise UsageError(f"{path} is in no manifest of goldens; move it, or name another folder")
+
+
+def _manifest(entries: dict[str, dict[str, Any]]) -> str:
+    """A line for each case, so that a change to one shows as that."""
+    lines = ",\n".join(f"{json.dumps(n)}: {json.dumps(entry)}" for n, entry in entries.items())
+    return f'{{"format": {FORMAT}, "spec": "{SPEC_VERSION}", "cases": {{\n{lines}\n}}}}\n'
+
+
+def _remove_orphans(store: GoldenStore, cases: list[Case]) -> list[str]:
+    """Only a file that the old manifest vouches for is ours to delete."""
+    changes = []
     for path in _orphans(store, cases):
-        if hashlib.sha256(path.read_bytes()).hexdigest() in old:
+        entry = store.entries.get(path.stem)
+        if isinstance(entry, dict) and _sha256(path) == entry.get("sha256"):
             path.unlink()
             changes.append(f"removed {path}: no case has this name")
         else:
@@ -99,8 +117,12 @@ def regenerate(folder: Path = SHIPPED, cases: Iterable[Case] = CASES.values()) -
     return changes
 
 
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _orphans(store: GoldenStore, cases: list[Case]) -> list[Path]:
-    store.entries  # noqa: B018
     return sorted(set(store.folder.glob("*.safetensors")) - {store.path(case) for case in cases})
 
 
@@ -128,9 +150,8 @@ def _compute(case: Case) -> tuple[Tensors, dict[str, Any]]:
         **({"rows": case.rows.tolist()} if case.rows.size < case.sizes.queries else {}),
         "inputs_sha256": checksums,
     }
-    return {name: np.ascontiguousarray(x) for name, x in tensors.items()}, json.loads(
-        json.dumps(entry)
-    )
+    as_stored = json.loads(json.dumps(entry))  # Tuples come back as lists.
+    return {name: np.ascontiguousarray(x) for name, x in tensors.items()}, as_stored
 
 
 def _round_up(bound: Array) -> Array:

@@ -8,23 +8,32 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 from ...exporters import registry
 from ...exporters.route import NoExporter, Signature
-from ...spec.artefacts import Artefact
-from ..cache import Cache
+from ...spec.artefacts import Artefact, Call
+from ..cache import default_cache
 from ..errors import UsageError
-from ..processes.pool import Pool
-from ..processes.worker import DEFAULT_TIMEOUT, Worker, WorkerDied
-from ..results.report import Progress
+from ..processes.child import WorkerDied
+from ..processes.pool import Pool, Resources
+from ..processes.worker import Worker
+from ..results.progress import Progress, no_progress
+
+ExportCause = Literal["export-failed", "no-exporter", "crash"]
+_LASTING_CAUSES: dict[bytes, ExportCause] = {
+    b"export-failed": "export-failed",
+    b"no-exporter": "no-exporter",
+}
+"""These are cached, as a graph is. A crash may be the machine's doing."""
 
 
-class Export(NamedTuple):
-    outcome: str
-    """`graph`, or why there is none: `export-failed`, `no-exporter` or `crash`."""
-    data: Any
-    """The graph, or the message."""
+class NoGraph(NamedTuple):
+    cause: ExportCause
+    message: str
+
+
+Export = bytes | Call | NoGraph
 
 
 @cache
@@ -47,10 +56,10 @@ def _toolchain() -> str:
 
 
 class Graphs:
-    def __init__(self, store: Cache, jobs: int, progress: Progress) -> None:
-        self.store, self.jobs, self.progress = store, jobs, progress
+    def __init__(self, jobs: int | None = None, progress: Progress = no_progress) -> None:
+        self.jobs, self.progress, self.store = jobs, progress, default_cache()
         self.found: dict[Signature, Export] = {}
-        self.pool: Pool | None = None
+        self._exporters: Pool | None = None
 
     def __getitem__(self, signature: Signature) -> Export:
         if signature not in self.found:
@@ -58,15 +67,15 @@ class Graphs:
         return self.found[signature]
 
     def prepare(self, signatures: Iterable[Signature]) -> None:
+        """Export, in parallel, those that the cache lacks."""
         missing = []
         for signature in dict.fromkeys(signatures):
             if signature in self.found:
                 continue
             if registry.ROUTES[signature.route].gives is Artefact.CALL:
-                self.found[signature] = Export("graph", registry.build(signature))
+                self.found[signature] = registry.build(signature)
             elif stored := self.store.get(_key(signature)):
-                outcome, _, data = stored.partition(b" ")
-                self.found[signature] = Export(outcome.decode(), data)
+                self.found[signature] = _from_cache(stored)
             else:
                 missing.append(signature)
         if missing:
@@ -74,10 +83,9 @@ class Graphs:
 
     def close(self) -> None:
         """End the exporters, which hold a lot of memory. They start again if needed."""
-        if self.pool:
-            self.pool.__exit__()
-            self.pool = None
-            self.store.trim()
+        if self._exporters:
+            self._exporters.close()
+            self._exporters = None
 
     def _export(self, missing: list[Signature]) -> None:
         before = len(self.found)
@@ -85,28 +93,43 @@ class Graphs:
         def work(worker: Worker, signature: Signature) -> None:
             try:
                 found = worker.call(export, signature)
-                self.store.put(_key(signature), found.outcome.encode() + b" " + found.data)
+                self.store.put(_key(signature), _for_cache(found))
             except WorkerDied as death:
-                found = Export("crash", f"while exporting: {death}".encode())
+                if worker.closed:
+                    return
+                found = NoGraph("crash", f"while exporting: {death}")
             self.found[signature] = found
             self.progress("exporting", len(self.found) - before, len(missing))
 
-        self.pool = self.pool or Pool(self.jobs, DEFAULT_TIMEOUT)
-        self.pool.each(work, missing)
+        self._exporters = self._exporters or Resources(self.jobs).pool()
+        self._exporters.each(work, missing)
+
+
+def _for_cache(found: bytes | NoGraph) -> bytes:
+    if isinstance(found, NoGraph):
+        return f"{found.cause} {found.message}".encode()
+    return b"graph " + found
+
+
+def _from_cache(stored: bytes) -> bytes | NoGraph:
+    kind, _, data = stored.partition(b" ")
+    return data if kind == b"graph" else NoGraph(_LASTING_CAUSES[kind], data.decode())
 
 
 def _key(signature: Signature) -> str:
     return f"graph {_toolchain()} {signature}"
 
 
-def export(signature: Signature) -> Export:
+def export(signature: Signature) -> bytes | NoGraph:
     """Runs in a worker."""
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     try:
-        return Export("graph", registry.build(signature))
+        graph = registry.build(signature)
+        assert isinstance(graph, bytes)
+        return graph
     except NoExporter as error:
-        return Export("no-exporter", str(error).encode())
+        return NoGraph("no-exporter", str(error))
     except Exception as error:
         root: BaseException = error
         while root.__cause__:
@@ -114,9 +137,8 @@ def export(signature: Signature) -> Export:
         if isinstance(root, OSError | MemoryError | ImportError):
             # The machine's trouble, not the exporter's answer: it must not be cached.
             raise WorkerDied(f"{type(root).__name__}: {root}") from None
-        return Export(
-            "export-failed", f"{type(root).__name__}: {' '.join(str(root).split())[:400]}".encode()
-        )
+        message = " ".join(str(root).split())[:400]
+        return NoGraph("export-failed", f"{type(root).__name__}: {message}")
     finally:
         # torch's millions of long-lived objects would otherwise be scanned over and over.
         gc.collect()

@@ -1,13 +1,18 @@
-"""Whether a runtime really works here. Call these in a worker: opening a runtime may crash."""
+"""The one place where a runtime is opened. It happens in a worker, as opening one may crash."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from functools import cache
+from typing import Protocol, cast
 
 import numpy as np
 
-from ...runners.base import Options, Runner, RunnerError, Unavailable
+from ...runners.base import Caller, Graph, Options, Runner, RunnerError, Session, Unavailable
 from ...runners.registry import open_runner, runtimes
-from ...spec.artefacts import Artefact
-from .worker import Worker, WorkerDied
+from ...spec.artefacts import Artefact, Call
+from ..results.environment import RuntimeInfo
+from .child import WorkerDied
+from .worker import Worker
 
 # y = Softmax(x) on float32[1, 2] at opset 18, serialized so that probing need not import onnx.
 _SOFTMAX = bytes.fromhex(
@@ -16,28 +21,48 @@ _SOFTMAX = bytes.fromhex(
 )
 
 
+class Opener(Hashable, Protocol):
+    """Names a runner to a worker, which opens it once."""
+
+    def describe(self) -> dict[str, str]:
+        """The version and the device, once it is known to work. Raises a RunnerError if not."""
+
+    def load(self, graph: bytes | Call, dtype: str) -> Session: ...
+
+
+@dataclass(frozen=True)
+class RuntimeOpener:
+    """For a runtime of the registry."""
+
+    name: str
+    options: Options
+
+    def describe(self) -> dict[str, str]:
+        try:
+            if runtimes()[self.name].takes is Artefact.ONNX and not self.options.build_only:
+                self.load(_SOFTMAX, "float32").run({"x": np.zeros((1, 2), np.float32)})
+            return _opened(self).describe()
+        except RunnerError:
+            raise
+        except Exception as error:
+            raise Unavailable(f"{type(error).__name__}: {error}") from None
+
+    def load(self, graph: Graph | Call, dtype: str) -> Session:
+        # A runtime is planned only the kind of artefact that it takes.
+        if isinstance(graph, Call):
+            return cast(Caller, _opened(self)).load(graph, dtype)
+        return cast(Runner, _opened(self)).load(graph, dtype)
+
+
 @cache
-def runner_for(name: str, options: Options) -> Runner:
-    """The worker's own runner, opened once."""
-    return open_runner(runtimes()[name], options)
+def _opened(opener: RuntimeOpener) -> Runner | Caller:
+    return open_runner(runtimes()[opener.name], opener.options)
 
 
-def probe(worker: Worker, name: str, options: Options) -> dict[str, str]:
-    """The runtime's version and device, or under `unavailable` why it cannot run, and `install`."""
+def probe(worker: Worker, opener: Opener, install: str, required: bool) -> RuntimeInfo:
+    """Whether it really works here. `install` says what to do if it does not."""
     try:
-        return worker.call(_try_runtime, name, options)
+        return RuntimeInfo(worker.call(opener.describe), required)
     except (RunnerError, WorkerDied) as error:
-        reason = " ".join(str(error).split())[:400]
-        return {"unavailable": reason, "install": runtimes()[name].install}
-
-
-def _try_runtime(name: str, options: Options) -> dict[str, str]:
-    try:
-        runner = runner_for(name, options)
-        if runtimes()[name].takes is Artefact.ONNX and not options.build_only:
-            runner.load(_SOFTMAX, "float32").run({"x": np.zeros((1, 2), np.float32)})
-        return runner.describe()
-    except RunnerError:
-        raise
-    except Exception as error:
-        raise Unavailable(f"{type(error).__name__}: {error}") from None
+        reason = " ".join(str(error).split())[:400] or type(error).__name__
+        return RuntimeInfo({}, required, unavailable=reason, install=install)

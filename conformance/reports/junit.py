@@ -3,8 +3,9 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ..results.report import Report, Result
-from .summary import explanation, family, printable
+from ..results.report import Report
+from ..results.result import Result
+from .summary import explanation, family, printable, verdict_lines
 
 _COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
@@ -17,17 +18,19 @@ def to_junit(report: Report) -> bytes:
         case = SubElement(
             suites[result.runtime], "testcase", classname=group, name=printable(result.id)
         )
-        if kind := _kind(result, report.environment.get("strict", False)):
+        if kind := _kind(result, report.context.strict):
             message = printable(f"{result.status}: {result.diagnosis}")
             outcome = SubElement(case, kind, message=message, type=printable(result.cause or kind))
             outcome.text = printable(explanation(result)) if kind != "skipped" else None
-    status, reason = report.verdict()
-    if status and root.find(".//failure") is None and root.find(".//error") is None:
+    verdict = report.verdict()
+    if verdict.status and root.find(".//failure") is None and root.find(".//error") is None:
         # A server that reads only this file must not show green where the gate is red.
         case = SubElement(suites["gate"], "testcase", classname="attncheck", name="gate")
-        SubElement(case, "failure", message=printable(reason))
+        SubElement(case, "failure", message=printable(verdict.reason))
+    ending = printable("\n".join(verdict_lines(verdict, report.not_tested)))
     for name, suite in suites.items():
         suite.set("name", printable(name))
+        SubElement(suite, "system-out").text = ending
     for element in (root, *suites.values()):
         for tag, attribute in {"testcase": "tests", **_COUNTED}.items():
             element.set(attribute, str(len(element.findall(f".//{tag}"))))

@@ -2,101 +2,149 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from ..baseline.matching import Baseline, Entry, TeamFile
+from ..baseline.entries import Entry
+from ..baseline.staleness import stale_entries
 from ..errors import UsageError
 from ..judging.naming import settle
-from ..results.report import FORMAT, Report, Result
-from ..storage.documents import read, require_format, validated
+from ..results import encoding
+from ..results.environment import RuntimeInfo, Shortfall
+from ..results.outcome import cut_short, shortfalls
+from ..results.report import Report
+from ..results.result import Result
+from ..storage.documents import validated
 
+T = TypeVar("T")
+Files = dict[str, Report]
+"""Reports by the names of their files."""
 _WORST_LAST = ("unavailable", "unsupported", "pass", "known", "fail", "error")
-
-
-@dataclass(frozen=True)
-class _Environment:
-    """The parts that a verdict or a merge depends on."""
-
-    runtimes: dict[str, dict[str, str | bool]] = field(default_factory=dict)
-    libraries: dict[str, str] = field(default_factory=dict)
-    spec: str | None = None
-    shard: tuple[int, int] = (1, 1)
-    baseline: tuple[Entry, ...] = ()
-    remarks: tuple[str, ...] = ()
-    stale_entries: tuple[str, ...] = ()
 
 
 def load_report(path: Path | str) -> Report:
     """A results file, as any command's `--json` writes it."""
-    document = read(path := Path(path), json.loads)
-    require_format(path, document, FORMAT)
-    report = validated(Report, document, str(path))
-    validated(_Environment, report.environment, f"{path}: environment")
-    return report
+    return Report(*encoding.load(Path(path)))
 
 
 def merge(paths: Sequence[Path | str]) -> Report:
-    """One report for these files. A check that several of them hold keeps its worst result."""
-    reports = {str(path): load_report(path) for path in paths}
-    environments = {name: report.environment for name, report in reports.items()}
-    require_one_spec(environments)
-    _require_every_shard(environments)
-    if len(reports) == 1:
-        return next(iter(reports.values()))
-    chosen: dict[str, Result] = {}
-    for report in reports.values():
-        for result in report.results:
-            key = f"{report.environment.get('model')} {result.id}"
-            both = (chosen.get(key, result), result)
-            chosen[key] = max(both, key=lambda r: _WORST_LAST.index(r.status))
-    results = settle(list(chosen.values()))
-    return Report(_joined(environments, results), results)
+    """One report for these files. A check that several of them hold keeps its worst result.
+
+    Each job answers for what it was asked: no other makes up for what it did not compare.
+    """
+    files = {str(path): load_report(path) for path in paths}
+    if not files:
+        raise UsageError("name at least one results file")
+    require_one_spec(files)
+    runs = _whole_runs(files)
+    if len(files) == 1:
+        return next(iter(files.values()))
+    joined = _joined(files)
+    entries = [entry for name, report in files.items() for entry in _baseline(name, report)]
+    environment = replace(
+        joined.context,
+        owed=(),
+        unmet=_unique(shortfall for run in runs for shortfall in _shortfalls(run)),
+        baseline=tuple(entry.as_document() for entry in _unique(entries)),
+        # No shard alone can tell that an entry is stale.
+        stale_entries=tuple(map(str, stale_entries(_unique(entries), joined.results))),
+        merged={name: report.environment for name, report in files.items()},
+    )
+    return Report(environment.with_remarks(*_uneven_runtimes(files)), settle(joined.results))
 
 
-def require_one_spec(environments: dict[str, dict[str, Any]]) -> None:
-    specs = {found["spec"]: name for name, found in environments.items() if found.get("spec")}
+def require_one_spec(files: Files) -> None:
+    specs = {report.context.spec: name for name, report in files.items() if report.context.spec}
     if len(specs) > 1:
         listed = ", ".join(f"{name} has {spec}" for spec, name in specs.items())
         raise UsageError(f"these results are for different versions of the spec: {listed}")
 
 
-def _require_every_shard(environments: dict[str, dict[str, Any]]) -> None:
-    runs: dict[tuple[str, int], dict[int, str]] = defaultdict(dict)
-    for name, found in environments.items():
-        index, count = found.get("shard", (1, 1))
-        runs[json.dumps(found.get("selection"), sort_keys=True), count][index] = name
-    for (_, count), names in runs.items():
-        if missing := [f"{i}/{count}" for i in range(1, min(count, 9999) + 1) if i not in names]:
+def _whole_runs(files: Files) -> list[Files]:
+    """The files of each run: one, or all its shards."""
+    runs: dict[object, Files] = defaultdict(dict)
+    for name, report in files.items():
+        context, count = report.context, report.context.shard[1]
+        runs[name if count == 1 else (json.dumps(context.selection), count)][name] = report
+    for run in runs.values():
+        present = {report.context.shard[0] for report in run.values()}
+        count = next(iter(run.values())).context.shard[1]
+        absent = (f"{index}/{count}" for index in range(1, count + 1) if index not in present)
+        if missing := ", ".join(islice(absent, 20)):
             raise UsageError(
-                f"shard {', '.join(missing[:20])} is missing from the run of "
-                f"{', '.join(names.values())}; every shard must have the same selection"
+                f"shard {missing} is missing from the run of {', '.join(run)};"
+                " every shard must have the same selection"
             )
+    return list(runs.values())
 
 
-def _joined(environments: dict[str, dict[str, Any]], results: list[Result]) -> dict[str, Any]:
-    parts = list(environments.values())
-    joined: dict[str, Any] = parts[0] | {"shard": [1, 1], "runtimes": {}, "merged": environments}
-    for flag in ("strict", "interrupted"):
-        joined[flag] = any(part.get(flag) for part in parts)
-    remarks = [line for part in parts for line in part.get("remarks", ())]
-    for name in dict.fromkeys(name for part in parts for name in part.get("runtimes", {})):
-        found = {f: p["runtimes"][name] for f, p in environments.items() if name in p["runtimes"]}
-        down = {file: facts for file, facts in found.items() if "unavailable" in facts}
-        up = [facts for file, facts in found.items() if file not in down]
-        # Another machine may stand in for one that lacked the runtime, but not another shard.
-        holes = any(r.runtime == name and r.status == "unavailable" for r in results)
-        facts = [*down.values(), *up][0 if holes else -1]
-        required = any(each.get("required") for each in found.values())
-        joined["runtimes"][name] = {**facts, "required": required}
-        if up and (partly := [f for f in down if environments[f].get("shard", (1, 1))[1] > 1]):
-            remarks.append(f"{name} did not run in {', '.join(partly)}.")
-        if len(versions := {str(each.get("version")) for each in up}) > 1:
-            remarks.append(f"{name} ran at several versions: {', '.join(sorted(versions))}.")
-    # No shard alone can tell that an entry is stale.
-    entries = (validated(_Environment, part, "environment").baseline for part in parts)
-    team = TeamFile(known=tuple(dict.fromkeys(entry for listed in entries for entry in listed)))
-    stale = [line for _, _, line in Baseline(team=team).stale(results)]
-    return joined | {"remarks": list(dict.fromkeys(remarks)), "stale_entries": stale}
+def _shortfalls(run: Files) -> list[Shortfall]:
+    def told_of(names: str, found: Iterable[Shortfall]) -> list[Shortfall]:
+        return [replace(shortfall, reason=f"{names}: {shortfall.reason}") for shortfall in found]
+
+    short: list[Shortfall] = []
+    for name, report in run.items():
+        short += report.context.unmet or told_of(name, cut_short(report.context, report.results))
+    whole = _joined(run)
+    return short or told_of(", ".join(run), shortfalls(whole.context, whole.results))
+
+
+def _joined(files: Files) -> Report:
+    worst: dict[object, Result] = {}
+    for report in files.values():
+        model = (report.context.model or {}).get("path")
+        for result in report.results:
+            key = str(model), result.check_id
+            worst[key] = max(worst.get(key, result), result, key=_badness)
+    parts = [report.context for report in files.values()]
+    names = _unique(name for part in parts for name in part.runtimes)
+    environment = replace(
+        parts[0],
+        shard=(1, 1),
+        planned=None,
+        runtimes={n: _telling([p.runtimes[n] for p in parts if n in p.runtimes]) for n in names},
+        owed=_unique(demand for part in parts for demand in part.owed),
+        not_tested=_unique(gap for part in parts for gap in part.not_tested),
+        remarks=_unique(line for part in parts for line in part.remarks),
+        strict=any(part.strict for part in parts),
+        build_only=any(part.build_only for part in parts),
+        interrupted=any(part.interrupted for part in parts),
+    )
+    return Report(environment, list(worst.values()))
+
+
+def _badness(result: Result) -> tuple[int, float]:
+    return _WORST_LAST.index(result.status), result.ratio or 0
+
+
+def _telling(each: list[RuntimeInfo]) -> RuntimeInfo:
+    """A machine that had a runtime stands in for one that lacked it, unless that required it."""
+    missed = [runtime for runtime in each if runtime.required and not runtime.started]
+    started = [runtime for runtime in each if runtime.started]
+    chosen = (missed or started or each)[0]
+    return replace(chosen, required=any(runtime.required for runtime in each))
+
+
+def _uneven_runtimes(files: Files) -> Iterator[str]:
+    by_name: dict[str, dict[str, RuntimeInfo]] = defaultdict(dict)
+    for file, report in files.items():
+        for name, runtime in report.context.runtimes.items():
+            by_name[name][file] = runtime
+    for name, by_file in by_name.items():
+        versions = {r.about.get("version", "unknown") for r in by_file.values() if r.started}
+        shards = [file for file in by_file if files[file].context.shard[1] > 1]
+        if versions and (absent := [file for file in shards if not by_file[file].started]):
+            yield f"{name} did not run in {', '.join(absent)}."
+        if len(versions) > 1:
+            yield f"{name} ran at several versions: {', '.join(sorted(versions))}."
+
+
+def _baseline(name: str, report: Report) -> tuple[Entry, ...]:
+    return validated(tuple[Entry, ...], report.context.baseline, f"{name}: environment: baseline")
+
+
+def _unique(items: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))

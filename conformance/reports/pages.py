@@ -6,7 +6,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from ..results.report import STATUSES, Report
+from ..results.report import Report
+from ..results.result import STATUSES
 from . import summary
 
 _SHOWN = ("status", "ratio", "cause", "diagnosis", "remedy", "clause", "detail", "note", "rerun")
@@ -63,6 +64,7 @@ def _render(template: str, report: Report, **values: Any) -> str:
         verdict=f"{'Failed' if status else 'Passed'}: {reason}",
         failed=bool(status),
         counts=summary.tally(report.counts()),
+        not_tested=report.not_tested,
         remarks=summary.remarks(report),
         versions=summary.versions(report),
         tally=summary.tally,

@@ -5,7 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from ..results.report import STATUSES, Report, Result, Status
+from ..results.outcome import Outcome
+from ..results.report import Report
+from ..results.result import STATUSES, Result, Status
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -22,11 +24,8 @@ class Group:
 
     @property
     def where(self) -> str:
-        parts = (
-            dict.fromkeys(getattr(r, f) for r in self.results)
-            for f in ("route", "runtime", "dtype")
-        )
-        return "; ".join(", ".join(names) for names in parts)
+        places = [(result.route, result.runtime, result.dtype) for result in self.results]
+        return "; ".join(", ".join(dict.fromkeys(names)) for names in zip(*places, strict=True))
 
 
 def causes(results: Iterable[Result], *statuses: Status) -> list[Group]:
@@ -61,26 +60,26 @@ def tally(counts: Counter[Status]) -> str:
 
 def remarks(report: Report) -> list[str]:
     """What the reader should know besides the verdicts."""
-    lines = []
-    for name, facts in report.environment.get("runtimes", {}).items():
-        if facts.get("required") and "unavailable" in facts:
-            lines.append(f"{name} cannot run here: {facts['unavailable']} ({facts['install']})")
-    skipped = [
-        name
-        for name, facts in report.environment.get("runtimes", {}).items()
-        if "unavailable" in facts and not facts.get("required")
+    lines = [
+        f"{name} cannot run here: {runtime.unavailable} ({runtime.install})"
+        for name, runtime in report.context.runtimes.items()
+        if runtime.required and runtime.unavailable is not None
     ]
-    if skipped:
-        lines.append(f"Not run: {', '.join(skipped)}. `attncheck doctor` says what to install.")
     widened = Counter(
         (result.runtime, result.dtype)
         for result in report.results
-        if result.dtype in ("float16", "bfloat16") and result.ran.get("compute") == "float32"
+        if result.ran.get("compute") == "float32" and result.dtype in ("float16", "bfloat16")
     )
     for (runtime, dtype), count in widened.items():
         lines.append(f"{runtime} computed {count} {dtype} checks in float32.")
-    lines += [f"Stale baseline entry: {e}" for e in report.environment.get("stale_entries", [])]
-    return [*lines, *report.environment.get("remarks", [])]
+    lines += [f"Stale baseline entry: {line}" for line in report.context.stale_entries]
+    return [*lines, *report.context.remarks]
+
+
+def verdict_lines(verdict: Outcome, gaps: list[str]) -> list[str]:
+    """The end of every report in plain text."""
+    ending = f"{'FAILED' if verdict.status else 'PASSED'}: {verdict.reason}"
+    return [*(f"Not tested: {gap}." for gap in gaps), ending]
 
 
 def notes(results: Iterable[Result]) -> dict[str, list[Result]]:
@@ -107,10 +106,10 @@ def printable(text: str) -> str:
 
 def versions(report: Report) -> list[str]:
     """What the results were obtained with."""
-    environment = report.environment
-    lines = [f"{name} {number}" for name, number in environment.get("libraries", {}).items()]
-    for name, facts in environment.get("runtimes", {}).items():
-        if "version" in facts:
-            lines.append(f"{name} {facts['version']} on {facts.get('device')}")
-    ours = {key: environment[key] for key in ("attncheck", "spec") if key in environment}
-    return [*(f"{name} {number}" for name, number in ours.items()), *lines]
+    context = report.context
+    numbers = {"attncheck": context.attncheck, "spec": context.spec, **context.libraries}
+    lines = [f"{name} {number}" for name, number in numbers.items() if number]
+    for name, runtime in context.runtimes.items():
+        if "version" in runtime.about:
+            lines.append(f"{name} {runtime.version_and_device}")
+    return lines

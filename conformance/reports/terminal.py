@@ -1,16 +1,16 @@
 """The summary on the terminal: one screen, and plain text when piped."""
 
-import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..results.report import Progress, Report, Status, no_progress
-from .summary import Group, causes, family, matrix, notes, printable, remarks, tally
+from ..results.report import Report
+from ..results.result import Status
+from . import summary
+from .summary import Group, causes, family, matrix, printable, tally
 
 _STYLES = {"fail": "bold red", "error": "bold red", "known": "yellow", "pass": "green"}
 _CAUSES_SHOWN = 5
@@ -20,41 +20,44 @@ def show(report: Report, verbose: bool = False) -> None:
     console = Console(highlight=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 200
-
-    def say(line: str, style: str = "") -> None:
-        console.print(Text(printable(line), style))
-
     if report.results:
         console.print(_table(report), soft_wrap=False)
-    strict = report.environment.get("strict")
+    for line, style in (*_deviations(report, verbose), *_ending(report, verbose)):
+        console.print(Text(printable(line), style))
+
+
+def _deviations(report: Report, verbose: bool) -> Iterator[tuple[str, str]]:
+    """Lines with their styles."""
     groups = causes(report.results, "fail", "error", "known")
-    detailed = [group for group in groups if verbose or strict or group.example.failed]
+    detailed = [g for g in groups if verbose or report.context.strict or g.example.failed]
     for rank, group in enumerate(detailed):
-        example = group.example
-        heading = (
-            f"{example.status.upper()} x{len(group.results)} [{example.cause}] {example.diagnosis}"
-        )
-        say(heading, _STYLES[example.status])
+        example, count = group.example, len(group.results)
+        heading = f"{example.status.upper()} x{count} [{example.cause}] {example.diagnosis}"
+        yield heading, _STYLES[example.status]
         if verbose or rank < _CAUSES_SHOWN:
-            for line in _particulars(group, verbose):
-                say(f"    {line}")
-    if len(detailed) > _CAUSES_SHOWN and not verbose:
-        say(f"-v shows an example and the remedy for the last {len(detailed) - _CAUSES_SHOWN} too.")
+            yield from ((f"    {line}", "") for line in _particulars(group, verbose))
+    if not verbose and (brief := len(detailed) - _CAUSES_SHOWN) > 0:
+        yield f"-v shows an example and the remedy for the last {brief} too.", ""
     if hidden := len(groups) - len(detailed):
-        say(f"Known causes, which a baseline accepts: {hidden}. -v shows them; --strict fails.")
-    if verbose or not any(result.compared for result in report.results):
-        for group in causes(report.results, "unsupported", "unavailable"):
-            say(f"{group.example.status} x{len(group.results)}: {group.example.diagnosis}")
-    for note, results in notes(report.results).items():
-        say(
-            f"Note x{len(results)} ({', '.join(dict.fromkeys(r.runtime for r in results))}): {note}"
+        yield (
+            f"Known causes, which a baseline accepts: {hidden}. -v shows them; --strict fails.",
+            "",
         )
-    for line in remarks(report):
-        say(line)
-    status, reason = report.verdict()
-    word, style = ("PASSED", "bold green") if status == 0 else ("FAILED", "bold red")
+
+
+def _ending(report: Report, verbose: bool) -> Iterator[tuple[str, str]]:
+    verdict = report.verdict()
+    # Where nothing failed and the gate did, these are the reasons.
+    if verbose or (verdict.status and not any(result.failed for result in report.results)):
+        for group in causes(report.results, "unsupported", "unavailable"):
+            yield f"{group.example.status} x{len(group.results)}: {group.example.diagnosis}", ""
+    for note, results in summary.notes(report.results).items():
+        runtimes = ", ".join(dict.fromkeys(result.runtime for result in results))
+        yield f"Note x{len(results)} ({runtimes}): {note}", ""
+    *gaps, last = summary.verdict_lines(verdict, report.not_tested)
+    yield from ((line, "") for line in (*summary.remarks(report), *gaps))
     counts = f" ({tally(report.counts())})" if report.results else ""
-    say(f"{word}: {reason}{counts}", style)
+    yield last + counts, _STYLES["fail"] if verdict.status else "bold green"
 
 
 def _table(report: Report) -> Table:
@@ -84,19 +87,3 @@ def _particulars(group: Group, verbose: bool) -> Iterator[str]:
         yield from lines if verbose else [line[:300] for line in lines[:6]]
     if example.remedy:
         yield f"remedy: {example.remedy}"
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """A bar on standard error, if that is a terminal."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield no_progress
-        return
-    from rich import progress
-
-    columns = (*progress.Progress.get_default_columns()[:2], progress.MofNCompleteColumn())
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting")
-        yield lambda stage, done, total: bar.update(
-            task, description=stage, completed=done, total=total
-        )

@@ -1,29 +1,33 @@
 """A reproducer: the model, the tensors, a script that stands alone, and a bug report."""
 
-from dataclasses import asdict, replace
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...reference.bound import expected_and_bound
-from ...runners.registry import runtimes
-from ...spec.cases import CASES
+from ...spec.artefacts import Call
 from ...spec.clauses import clauses
 from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
-from ..baseline.matching import load_baseline
+from ..baseline.loading import load_baseline
 from ..errors import UsageError
-from ..gate import Gate
-from ..judging.judge import feed_for, stored_golden
 from ..judging.properties import PROPERTIES, one_token
-from ..plan.checks import find
-from ..plan.graphs import library_versions
+from ..plan.checks import WARM_UP, Check, find, with_problem
+from ..plan.graphs import NoGraph, library_versions
+from ..plan.inputs import feed_for, golden_for
+from ..plan.targets import Target, runtime_target
+from ..processes.pool import Resources
 from ..reports.summary import printable
-from ..results.report import Result, base_environment
-from ..storage.files import new_folder
+from ..results.environment import RuntimeInfo, this_machine
+from ..results.outcome import FAILED, UNAVAILABLE
+from ..results.result import Result
+from ..running.loop import Loop
+from ..storage.files import new_folder, require_new_folder
+from .saved_cases import load_case
 from .shrink import shrink
-from .trial import Trial, load_trial
 
 _SHOWN_ELEMENTS = 64
 
@@ -36,72 +40,90 @@ class NothingToShow(Exception):
         self.status = status
 
 
-def reproduce(what: str, folder: Path, timeout: float) -> tuple[Trial, Result]:
+def reproduce(what: str, folder: Path, timeout: float) -> tuple[Problem, Result]:
     """Write a reproducer for a check's id, or for a case that the fuzzer saved."""
-    if what.endswith(".safetensors"):
-        trial = load_trial(Path(what))
-    else:
-        check = find(what)
-        trial = Trial(check, stored_golden(check.case, check.dtype).problem)
-    runtime = runtimes()[trial.check.runtime.partition("+")[0]]
-    with new_folder(folder) as staged, Gate(load_baseline(), 1, timeout) as gate:
-        facts = gate.probe(runtime)
-        if reason := facts.get("unavailable"):
-            raise NothingToShow(f"{runtime.name} cannot run here: {reason}", 3)
-        if trial.check.dtype not in runtime.dtypes:
-            raise NothingToShow(f"{runtime.name} has no {trial.check.dtype} kernels", 1)
-        trial, failure = _failing(trial, gate)
-        if gate.graphs[trial.check.signature].outcome != "graph":
-            raise UsageError(f"there is no model to write, as the export fails: {failure.detail}")
-        trial, failure = shrink(trial, failure, lambda smaller: smaller.run(gate))
-        _write(
-            staged, trial, _as_known(failure, gate), gate.graphs[trial.check.signature].data, facts
-        )
-    return trial, failure
+    check = load_case(Path(what)) if what.endswith(".safetensors") else find(what)
+    target, baseline = runtime_target(check.place.runtime.name), load_baseline()
+    require_new_folder(folder)
+    with Loop(baseline, Resources(1, timeout), most_deaths=math.inf) as loop:
+        runtime = loop.start(target, required=True)
+        if not runtime.started:
+            raise NothingToShow(
+                f"{target.name} cannot run here: {runtime.unavailable}", UNAVAILABLE
+            )
+        check, failure = _failing(check, loop, target)
+        if not isinstance(loop.graphs[check.signature], NoGraph):
+            check, failure = shrink(check, failure, lambda smaller: loop.try_one(target, smaller))
+        graph = loop.graphs[check.signature]
+    if isinstance(graph, NoGraph):
+        raise UsageError(f"there is no model to write, as the export fails: {graph.message}")
+    told = failure
+    if entry := baseline.for_other_inputs().entry_for(failure):
+        told = replace(failure, diagnosis=entry.reason, remedy=entry.remedy)
+    with new_folder(folder) as staged:
+        _write(staged, check, told, graph, runtime)
+    assert check.problem
+    return check.problem, failure
 
 
-def _failing(trial: Trial, gate: Gate) -> tuple[Trial, Result]:
-    """The trial, or the run of its property that goes wrong."""
-    problems = [trial.problem]
+def _failing(check: Check, loop: Loop, target: Target) -> tuple[Check, Result]:
+    """The check on its own inputs, or on those of the run of its property that goes wrong."""
+    problem = check.problem or golden_for(check).problem
+    problems = [problem]
 
-    def record(problem: Problem) -> Tensors:
-        problems.append(problem)
-        exact, _ = expected_and_bound(problem)
-        return {name: problem.precision.round(x) for name, x in exact.items()}
+    def record(edited: Problem) -> Tensors:
+        problems.append(edited)
+        exact, _ = expected_and_bound(edited)
+        return {name: edited.precision.round(x) for name, x in exact.items()}
 
-    if (relation := CASES[trial.check.case].relation) in PROPERTIES:
-        PROPERTIES[relation][0](trial.problem, record, expected_and_bound(trial.problem)[0]["out"])
-    for candidate in filter(None, map(trial.with_problem, problems)):
-        if (result := candidate.run(gate)).failed:
+    if tried := PROPERTIES.get(check.purpose.relation):
+        tried.run_again(problem, record, expected_and_bound(problem)[0]["out"])
+    for candidate in filter(None, (with_problem(check, each) for each in problems)):
+        if (result := loop.try_one(target, candidate)).failed:
             return candidate, result
-    raise NothingToShow(f"{trial.check.id} does not fail here: its status is {result.status}", 1)
-
-
-def _as_known(failure: Result, gate: Gate) -> Result:
-    """With what the shipped baseline knows of the cause, if it knows it."""
-    known = gate.baseline.apply(failure)
-    return replace(known, diagnosis=str(known.diagnosis).split(": ", known is not failure)[-1])
+    why = f" ({result.diagnosis})" if result.diagnosis else ""
+    raise NothingToShow(
+        f"{check.id} does not fail here: its status is {result.status}{why}", FAILED
+    )
 
 
 def _write(
-    folder: Path, trial: Trial, failure: Result, graph: bytes, facts: dict[str, str]
+    folder: Path, check: Check, failure: Result, graph: bytes | Call, runtime: RuntimeInfo
 ) -> None:
-    check, form = trial.check, trial.check.signature.form
-    feed = feed_for(trial.problem, form)
-    expected, bound = (
-        {name: side[name] for name in form.outputs} for side in expected_and_bound(trial.problem)
-    )
+    problem, form, machine = check.problem, check.signature.form, this_machine("repro")
+    assert problem
+    feed = feed_for(problem, form)
+    expected, bound = ({n: side[n] for n in form.outputs} for side in expected_and_bound(problem))
     files = {"inputs": feed, "expected": expected, "bound": bound}
-    if trial.warms_up:
-        files["warm_up"] = feed_for(one_token(trial.problem), form)
+    if check.purpose.relation == WARM_UP:
+        files["warm_up"] = feed_for(one_token(problem), form)
     for name, tensors in files.items():
-        np.savez(
-            folder / f"{name}.npz", allow_pickle=False, **{n: _plain(x) for n, x in tensors.items()}
-        )
-    is_onnx = isinstance(graph, bytes)
-    if is_onnx:
+        plain = {key: _plain(array) for key, array in tensors.items()}
+        np.savez(folder / f"{name}.npz", allow_pickle=False, **plain)
+    if isinstance(graph, bytes):
         (folder / "model.onnx").write_bytes(graph)
-    runtime, _, variant = check.runtime.partition("+")
+    versions = {"attncheck": machine.attncheck, "python": machine.python}
+    values = {
+        "check": check,
+        "feeds": [f"{name}.npz" for name in ("warm_up", "inputs") if name in files],
+        "failure": failure,
+        "runtime": check.place.runtime.name,
+        "variant": check.place.runtime.variant,
+        "dtype": check.place.dtype,
+        "storage": str(problem.precision.storage),
+        "call": graph if isinstance(graph, Call) else None,
+        "clause": clauses()[str(failure.clause)],
+        "tensors": {**feed, **{f"expected {name}": x for name, x in expected.items()}},
+        "shown": _SHOWN_ELEMENTS,
+        "facts": runtime.about,
+        "versions": {**versions, "platform": machine.platform, **library_versions()},
+    }
+    for name in ("repro.py", "report.md"):
+        text = _templates().get_template(f"{name}.jinja").render(values)
+        (folder / name).write_text(printable(text), encoding="utf-8")
+
+
+def _templates() -> Environment:
     templates = Environment(
         loader=PackageLoader(__package__),
         undefined=StrictUndefined,
@@ -110,24 +132,7 @@ def _write(
         keep_trailing_newline=True,
     )
     templates.filters["repr"] = repr
-    values = {
-        "check": check,
-        "feeds": [f"{name}.npz" for name in ("warm_up", "inputs") if name in files],
-        "failure": failure,
-        "runtime": runtime,
-        "variant": variant,
-        "storage": str(trial.problem.precision.storage),
-        "call": None if is_onnx else graph,
-        "clause": clauses()[str(failure.clause)],
-        "sizes": asdict(trial.problem.sizes),
-        "tensors": {**feed, **{f"expected {name}": x for name, x in expected.items()}},
-        "shown": _SHOWN_ELEMENTS,
-        "facts": facts,
-        "environment": base_environment("repro") | library_versions(),
-    }
-    for name in ("repro.py", "report.md"):
-        text = templates.get_template(f"{name}.jinja").render(values)
-        (folder / name).write_text(printable(text), encoding="utf-8")
+    return templates
 
 
 def _plain(array: Array) -> Array:

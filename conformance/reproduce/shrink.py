@@ -6,22 +6,23 @@ from dataclasses import replace
 import numpy as np
 
 from ...spec.problem import Problem
-from ..baseline.matching import gist
-from ..results.report import Result
-from .trial import Trial
+from ..plan.checks import Check, with_problem
+from ..results.result import Result
+from ..results.severity import gist
 
 _MOST_ATTEMPTS = 150
 
 
-def shrink(trial: Trial, failure: Result, run: Callable[[Trial], Result]) -> tuple[Trial, Result]:
+def shrink(check: Check, failure: Result, run: Callable[[Check], Result]) -> tuple[Check, Result]:
+    assert check.problem
     original, attempts = failure, 0
-    for axes in _free_axes(trial.problem):
-        smaller = _smaller(trial, axes)
+    for axes in _free_axes(check.problem):
+        smaller = _smaller(check, axes)
         while (candidate := next(smaller, None)) and attempts < _MOST_ATTEMPTS:
             attempts += 1
             if _same_failure(original, result := run(candidate)):
-                trial, failure, smaller = candidate, result, _smaller(candidate, axes)
-    return trial, failure
+                check, failure, smaller = candidate, result, _smaller(candidate, axes)
+    return check, failure
 
 
 def _same_failure(original: Result, result: Result) -> bool:
@@ -30,7 +31,11 @@ def _same_failure(original: Result, result: Result) -> bool:
     if original.compared:
         # On inputs that are too small, other faults would explain the outputs as well.
         return set(result.also_fits) <= set(original.also_fits)
-    return len({gist((each.detail or "").partition("\n")[0]) for each in (original, result)}) == 1
+    return _first_line(result) == _first_line(original)
+
+
+def _first_line(result: Result) -> str:
+    return gist((result.detail or "").partition("\n")[0])
 
 
 def _free_axes(problem: Problem) -> list[tuple[str, ...]]:
@@ -43,24 +48,28 @@ def _free_axes(problem: Problem) -> list[tuple[str, ...]]:
     if sizes.queries == sizes.keys and keys_are_free:
         axes.append(("queries", "keys"))
     if form.block != "self" and not form.rope:
-        axes += [("queries",), *[("keys",)] * keys_are_free]
+        axes.append(("queries",))
+        if keys_are_free:
+            axes.append(("keys",))
     if not (form.block or form.rope):
         same = sizes.head_size == sizes.value_size
         axes += [("head_size", "value_size")] if same else [("value_size",), ("head_size",)]
     return axes
 
 
-def _smaller(trial: Trial, axes: tuple[str, ...]) -> Iterator[Trial]:
-    size = trial.problem.sizes.of(axes[0])
+def _smaller(check: Check, axes: tuple[str, ...]) -> Iterator[Check]:
+    assert check.problem
+    size = check.problem.sizes.of(axes[0])
     half, quarter = (size + 1) // 2, size // 4
     spans = [(0, 1), (size - 1, size), (0, half), (size - half, size), (quarter, quarter + half)]
     for start, end in dict.fromkeys([*spans, (0, size - 1), (1, size)]):
-        if 0 < end - start < size and (found := trial.with_problem(_cut(trial, axes, start, end))):
+        if not 0 < end - start < size:
+            continue
+        if found := with_problem(check, _cut(check.problem, axes, start, end)):
             yield found
 
 
-def _cut(trial: Trial, axes: tuple[str, ...], start: int, end: int) -> Problem:
-    problem = trial.problem
+def _cut(problem: Problem, axes: tuple[str, ...], start: int, end: int) -> Problem:
     tensors, past = dict(problem.tensors), problem.sizes.past
     sizes = replace(problem.sizes, **dict.fromkeys(axes, end - start))
     kept = dict.fromkeys(axes, np.arange(start, end))

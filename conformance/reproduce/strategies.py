@@ -11,8 +11,7 @@ from ...spec import designs
 from ...spec.case import Design, Draft
 from ...spec.cases import CASES
 from ...spec.problem import Form, Sizes
-from ..plan.checks import Check
-from .trial import Trial
+from ..plan.checks import Check, with_problem
 
 _LENGTHS = st.integers(1, 20) | st.sampled_from([31, 32, 33, 63, 64, 65, 127, 128, 129, 257, 600])
 _HEAD_SIZES = st.integers(1, 20) | st.sampled_from([24, 32, 40, 48, 64, 72, 96, 128, 256])
@@ -20,7 +19,7 @@ _MOST_PRODUCTS = 2**24
 
 
 @st.composite
-def trials(draw: st.DrawFn, checks: st.SearchStrategy[Check]) -> Trial:
+def with_new_inputs(draw: st.DrawFn, checks: st.SearchStrategy[Check]) -> Check:
     """New inputs for the graph of one of these checks, so that nothing is exported for them."""
     check = draw(checks)
     case = CASES[check.case]
@@ -28,13 +27,11 @@ def trials(draw: st.DrawFn, checks: st.SearchStrategy[Check]) -> Trial:
     products = sizes.batch * sizes.heads * sizes.queries * sizes.total * sizes.head_size
     assume(products <= _MOST_PRODUCTS)
     chosen = (*draw(_values(case.form)), *draw(_hiding(case.form, sizes)))
-    problem = replace(case, sizes=sizes, designs=chosen).problem(
-        check.dtype, draw(st.integers(0, 9))
-    )
-    trial = Trial(check, problem).with_problem(problem)
-    assume(trial and trial.check.signature == check.signature)
-    assert trial
-    return trial
+    redesigned = replace(case, sizes=sizes, designs=chosen)
+    drawn = with_problem(check, redesigned.problem(check.place.dtype, draw(st.integers(0, 9))))
+    assume(drawn and drawn.signature == check.signature)
+    assert drawn
+    return drawn
 
 
 @st.composite

@@ -1,12 +1,13 @@
-"""`[tool.attncheck]` in the nearest pyproject.toml."""
+"""`[tool.attncheck]` in the nearest pyproject.toml that has it."""
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
-from ..errors import UsageError
-from ..plan.checks import Selection
-from ..processes.worker import DEFAULT_TIMEOUT
-from .documents import read, validated
+from ...exporters.registry import ROUTE_CHOICES
+from ...runners.registry import runtimes
+from ...spec.dtypes import PRECISIONS
+from ..errors import UsageError, require_known
+from .documents import read_toml, validated
 
 
 @dataclass(frozen=True)
@@ -17,23 +18,32 @@ class Settings:
     baseline: Path | None = None
     strict: bool = False
     jobs: int | None = None
-    timeout: float = DEFAULT_TIMEOUT
+    timeout: float | None = None
 
     def __post_init__(self) -> None:
-        if not (self.timeout > 0 and (self.jobs is None or 1 <= self.jobs <= 256)):
-            raise ValueError("timeout must be above 0, and jobs from 1 to 256")
+        if self.timeout is not None and not self.timeout > 0:
+            raise ValueError("timeout must be above 0")
+        if self.jobs is not None and not 1 <= self.jobs <= 256:
+            raise ValueError("jobs must be from 1 to 256")
 
 
 def load_settings(start: Path) -> Settings:
-    files = (folder / "pyproject.toml" for folder in (start, *start.parents))
-    path = next((file for file in files if file.is_file()), None)
-    tools = read(path).get("tool") if path else None
-    if not path or not isinstance(tools, dict) or "attncheck" not in tools:
-        return Settings()
+    """A package's own pyproject.toml, with no such table, does not hide the repository's."""
+    for folder in (start, *start.parents):
+        path = folder / "pyproject.toml"
+        tools = read_toml(path).get("tool") if path.is_file() else None
+        if isinstance(tools, dict) and "attncheck" in tools:
+            return _settings(path, tools["attncheck"])
+    return Settings()
+
+
+def _settings(path: Path, table: object) -> Settings:
     where = f"{path}: [tool.attncheck]"
-    settings = validated(Settings, tools["attncheck"], where, [f.name for f in fields(Settings)])
+    settings = validated(Settings, table, where, [field.name for field in fields(Settings)])
     try:
-        Selection(None, settings.runtimes, settings.routes, settings.dtypes)
+        require_known("runtime", settings.runtimes, runtimes())
+        require_known("route", settings.routes, ROUTE_CHOICES)
+        require_known("dtype", settings.dtypes, PRECISIONS)
     except UsageError as error:
         raise UsageError(f"{where}: {error}") from None
     return replace(settings, baseline=settings.baseline and path.parent / settings.baseline)

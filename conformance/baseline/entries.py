@@ -1,0 +1,126 @@
+"""What a baseline holds, and which failures one entry accepts."""
+
+from dataclasses import dataclass, field, fields
+from functools import cache, cached_property
+from typing import Any
+
+from ...reference.faults import FAULTS
+from ...runners.registry import BUILT_IN, runtimes
+from ..results.ids import CheckId, Label, Place, matcher
+from ..results.result import Result
+from ..results.severity import Limits, gist
+
+FORMAT = 1
+ALL = ("*",)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kind of failure, and where it is accepted. The lists hold shell-style patterns."""
+
+    cause: str
+    reason: str
+    cases: tuple[str, ...] = ALL
+    routes: tuple[str, ...] = ALL
+    runtimes: tuple[str, ...] = ALL
+    dtypes: tuple[str, ...] = ALL
+    message: str = ""
+    """Text that the failure's detail must contain, numbers aside."""
+    max_ratio: float | None = None
+    max_error: float | None = None
+    max_wrong: float | None = None
+    max_not_finite: float | None = None
+    ran: dict[str, str] = field(default_factory=dict, hash=False)
+    """Facts that the result must record under `ran`, such as the kernel."""
+    id: str = ""
+    remedy: str = ""
+    versions: str = ""
+    """Where it was seen. It is for the reader: matching goes by the failure itself."""
+
+    def __post_init__(self) -> None:
+        if not self.reason.strip():
+            raise ValueError("reason must say why the deviation is accepted")
+        for limit in (self.max_ratio, self.max_error, self.max_wrong, self.max_not_finite):
+            if limit is not None and not 0 <= limit < float("inf"):
+                raise ValueError(f"a limit must be a number from 0 up, not {limit}")
+
+    @cached_property
+    def limits(self) -> Limits:
+        """Where the entry is silent, it accepts nothing that its cause does not imply."""
+        wrong, not_finite = self.max_wrong, self.max_not_finite
+        # A fault of the catalogue is named only if it predicts just where the NaN are.
+        if not_finite is None and self.cause not in FAULTS and self.cause != "not-finite":
+            not_finite = 0
+        if wrong is None and self.max_ratio is None and self.cause == "wrong-dtype":
+            wrong = 0
+        return Limits(self.max_ratio, self.max_error, wrong, not_finite)
+
+    def covers_place(self, place: Place) -> bool:
+        return bool(
+            matcher(*self.routes)(place.route) and matcher(*self.dtypes)(place.dtype)
+        ) and any(names_runtime(pattern, place.runtime) for pattern in self.runtimes)
+
+    def covers_case(self, case: str) -> bool:
+        return bool(matcher(*self.cases)(case))
+
+    def covers(self, check_id: CheckId) -> bool:
+        return self.covers_case(check_id.case) and self.covers_place(check_id.place)
+
+    def is_about(self, result: Result) -> bool:
+        """Whether the result is this kind of failure in this place, of whatever size."""
+        if self.cause not in result.causes or not self.covers(result.check_id):
+            return False
+        said = not self.message or gist(self.message) in gist(result.detail or "")
+        return said and self.ran.items() <= result.ran.items()
+
+    def accepts(self, result: Result) -> bool:
+        return self.is_about(result) and not self.limits.excess(result)
+
+    def as_document(self) -> dict[str, Any]:
+        return {item.name: getattr(self, item.name) for item in fields(self)}
+
+    def __str__(self) -> str:
+        return f"{self.id or self.cause} on {', '.join(self.runtimes)} by {', '.join(self.routes)}"
+
+
+@cache
+def names_runtime(pattern: str, label: Label) -> bool:
+    """Whether a pattern stands for this runtime. A plug-in inherits nothing by a like name.
+
+    `ort-*` is about the built-in runtimes that it fits, and `mine*` about `mine` and its variants.
+    """
+    if not matcher(pattern)(label):
+        return False
+    built_in = [runtime.name for runtime in BUILT_IN]
+    stem = Label(pattern).name.rstrip("*")
+    if pattern == "*" or label.name in (stem, *built_in):
+        return True
+    return stem not in runtimes() and not any(map(matcher(Label(pattern).name), built_in))
+
+
+@dataclass(frozen=True)
+class Compared:
+    """The checks of one runtime and dtype that gave outputs, as patterns for `case/route`."""
+
+    checks: tuple[str, ...]
+    without: tuple[str, ...] = ()
+
+    def holds(self, check_id: CheckId) -> bool:
+        name = case_and_route(check_id)
+        return bool(matcher(*self.checks)(name)) and name not in self.without
+
+
+def case_and_route(check_id: CheckId) -> str:
+    return f"{check_id.case}/{check_id.place.route}"
+
+
+def runtime_and_dtype(place: Place) -> str:
+    """The key of a `Compared` table."""
+    return f"{place.runtime}/{place.dtype}"
+
+
+@dataclass(frozen=True)
+class TeamFile:
+    format: int = FORMAT
+    known: tuple[Entry, ...] = ()
+    compared: dict[str, Compared] = field(default_factory=dict)

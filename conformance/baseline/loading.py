@@ -1,0 +1,51 @@
+"""Reading the shipped baseline and a team's."""
+
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...exporters.registry import ROUTES
+from ...spec.dtypes import PRECISIONS
+from ..errors import UsageError, unknown
+from ..plan.targets import runtime_targets
+from ..results.ids import matcher
+from ..storage.documents import Document, read_toml, require_format, validated
+from .entries import FORMAT, Compared, Entry, TeamFile
+from .matching import Baseline
+
+SHIPPED = Path(__file__).with_name("known.toml")
+_SHARED_BY_ID = ("reason", "remedy", "versions")
+
+
+def load_baseline(team: Path | None = None) -> Baseline:
+    return Baseline(_shipped(), team_file(team, read_toml(team)) if team else TeamFile())
+
+
+@cache
+def _shipped() -> tuple[Entry, ...]:
+    # Not validated here, which would slow every run; a test does it.
+    entries, about = [], dict[str, dict[str, Any]]()
+    for table in read_toml(SHIPPED)["known"]:
+        if "reason" in table:
+            about[table["id"]] = {key: table[key] for key in _SHARED_BY_ID}
+        lists = {key: tuple(value) for key, value in table.items() if isinstance(value, list)}
+        entries.append(Entry(**table | lists | about[table["id"]]))
+    return tuple(entries)
+
+
+def team_file(path: Path, document: Document) -> TeamFile:
+    require_format(path, document, FORMAT)
+    keys = [item.name for kind in (TeamFile, Entry, Compared) for item in fields(kind)]
+    team = validated(TeamFile, document, str(path), keys)
+    labels = [label for target in runtime_targets(()) for label in target.labels]
+    for number, entry in enumerate(team.known, 1):
+        for kind, patterns, names in (
+            ("route", entry.routes, ROUTES),
+            ("runtime", entry.runtimes, labels),
+            ("dtype", entry.dtypes, PRECISIONS),
+        ):
+            for pattern in patterns:
+                if not any(map(matcher(pattern), names)):
+                    raise UsageError(f"{path}: known #{number}: {unknown(kind, pattern, names)}")
+    return team

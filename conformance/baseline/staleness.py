@@ -1,0 +1,72 @@
+"""Entries that a run shows to be needed no longer."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from ..plan.checks import checks_for
+from ..plan.selection import Selection
+from ..plan.targets import runtime_target, runtime_targets
+from ..results.demands import ByPlace
+from ..results.ids import CheckId, Place, matcher
+from ..results.result import Result
+from .entries import Entry, names_runtime
+from .matching import Baseline
+
+
+@dataclass(frozen=True)
+class Stale:
+    entry: Entry
+    idle_cases: tuple[str, ...]
+    """The patterns among its `cases` that it no longer needs."""
+    covers_a_check: bool
+
+    @property
+    def wholly(self) -> bool:
+        return len(self.idle_cases) == len(self.entry.cases)
+
+    def __str__(self) -> str:
+        if not self.covers_a_check:
+            return f"{self.entry}: it matches no check"
+        what = "it" if self.wholly else ", ".join(self.idle_cases)
+        return f"{self.entry}: {what} no longer fails in that way"
+
+
+@cache
+def every_check(runtime: str) -> dict[Place, list[str]]:
+    """The cases that any selection could run on this runtime, the long tier and tf32 included."""
+    target = runtime_target(runtime)
+    checks = ByPlace(checks_for(Selection(dtypes=target.dtypes, long=True), target))
+    return {place: [check.case for check in listed] for place, listed in checks.places.items()}
+
+
+def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterator[Stale]:
+    """A case is idle only if every check that the entry covers for it was compared."""
+    if not entries:
+        return
+    compared = {result.check_id: result for result in results if result.compared}
+    labels = [label for target in runtime_targets(()) for label in target.labels]
+    for entry in entries:
+        named = (x.name for x in labels if any(names_runtime(p, x) for p in entry.runtimes))
+        scope = [
+            CheckId(case, place)
+            for runtime in dict.fromkeys(named)
+            for place, cases in every_check(runtime).items()
+            if entry.covers_place(place)
+            for case in filter(matcher(*entry.cases), cases)
+        ]
+        needed = {c.case for c in scope if c not in compared or entry.accepts(compared[c])}
+        if idle := tuple(case for case in entry.cases if not any(map(matcher(case), needed))):
+            yield Stale(entry, idle, covers_a_check=bool(scope))
+
+
+def not_seen(baseline: Baseline, results: Sequence[Result]) -> list[str]:
+    """The ids of the known faults whose checks all passed."""
+    used = {result.known_as for result in results}
+    statuses: dict[str, set[str]] = defaultdict(set)
+    for place, members in ByPlace(result for result in results if result.compared).places.items():
+        for entry in baseline.entries_at(place):
+            if entry.id and entry.id not in used:
+                statuses[entry.id] |= {r.status for r in members if entry.covers_case(r.case)}
+    return [name for name, seen in statuses.items() if seen == {"pass"}]

@@ -1,0 +1,125 @@
+"""From FILE.py:FUNC, module:func or a function itself to something that checks can run on."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import count
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ...runners.base import Caller, Session
+from ...spec.artefacts import Artefact, Call
+from ..errors import UsageError, unknown
+from ..plan.targets import Target
+
+
+@dataclass(frozen=True)
+class KernelName:
+    source: str
+    """A file or a module."""
+    function: str
+
+    @classmethod
+    def parse(cls, text: str) -> "KernelName":
+        source, _, function = text.rpartition(":")
+        if not source or not function.replace(".", "_").isidentifier():
+            raise UsageError(f"{text!r} does not name a kernel; write FILE.py:FUNC or module:func")
+        if source.endswith(".py") and not Path(source).is_file():
+            raise UsageError(f"{source}: no such file")
+        return cls(source, function)
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.function}"
+
+
+Kernel = KernelName | Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class KernelOpener:
+    kernel: Kernel
+    device: str
+
+    def describe(self) -> dict[str, str]:
+        return _opened(self).describe()
+
+    def load(self, graph: bytes | Call, dtype: str) -> Session:
+        assert isinstance(graph, Call)
+        return _opened(self).load(graph, dtype)
+
+
+def kernel_targets(kernels: Sequence[Kernel], device: str) -> dict[Target, Kernel]:
+    """Each under its function's name, with a number if that is taken."""
+    targets: dict[Target, Kernel] = {}
+    for kernel in kernels:
+        stem, taken = _name(kernel), {target.name for target in targets}
+        numbered = (f"{stem}-{number}" for number in count(2))
+        name = next(n for n in numbered if n not in taken) if stem in taken else stem
+        target = Target(
+            name,
+            Artefact.CALL,
+            {"": KernelOpener(kernel, device)},
+            install=f"needs a working {device} device",
+            is_users_code=True,
+            in_process=not isinstance(kernel, KernelName),
+        )
+        targets[target] = kernel
+    return targets
+
+
+def _name(kernel: Kernel) -> str:
+    if isinstance(kernel, KernelName):
+        return kernel.function
+    name: str = getattr(kernel, "__name__", type(kernel).__name__)
+    return name.replace("/", "_").replace("+", "_")  # They have a meaning in ids.
+
+
+@cache
+def _opened(opener: KernelOpener) -> Caller:
+    import torch
+
+    from ...runners.sdpa import KernelRunner
+
+    try:
+        torch.device(opener.device)
+    except RuntimeError:
+        raise UsageError(
+            f"unknown device {opener.device!r}; use a torch device such as cpu or cuda:0"
+        ) from None
+    kernel = opener.kernel
+    function = _function(kernel) if isinstance(kernel, KernelName) else kernel
+    return KernelRunner(function, opener.device, {})
+
+
+def _function(name: KernelName) -> Callable[..., Any]:
+    try:
+        module = _module(name.source)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"cannot import {name.source}: {type(error).__name__}: {error}") from None
+    try:
+        function: object = reduce(getattr, name.function.split("."), module)
+    except AttributeError:
+        others = [key for key, value in vars(module).items() if callable(value)]
+        raise UsageError(f"{name.source}: {unknown('function', name.function, others)}") from None
+    if not callable(function):
+        raise UsageError(f"{name} is not callable")
+    return function
+
+
+def _module(source: str) -> ModuleType:
+    if not source.endswith(".py"):
+        sys.path.append(str(Path.cwd()))
+        return importlib.import_module(source)
+    path = Path(source).resolve()
+    sys.path.insert(0, str(path.parent))  # As for a script, so that it finds its neighbours.
+    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_test"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

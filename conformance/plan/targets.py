@@ -1,0 +1,53 @@
+"""What checks are planned for: a runtime, a user's kernel, or an exported folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...runners.base import Options
+from ...runners.registry import runtimes
+from ...spec.artefacts import Artefact
+from ...spec.dtypes import PRECISIONS
+from ..cache import default_cache
+from ..processes.runtimes import Opener, RuntimeOpener
+from ..results.ids import Label
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    takes: Artefact
+    openers: Mapping[str, Opener] = field(default_factory=dict)
+    """By variant. The first is how it runs by default."""
+    dtypes: tuple[str, ...] = tuple(PRECISIONS)
+    install: str = ""
+    """What to do when it is unavailable."""
+    is_users_code: bool = False
+    """A kernel. It is always required, and a worker that dies on importing it is bad input."""
+    in_process: bool = False
+    """It cannot be named to a worker."""
+
+    @property
+    def opener(self) -> Opener:
+        return next(iter(self.openers.values()))
+
+    @property
+    def labels(self) -> list[Label]:
+        return [Label.of(self.name, variant) for variant in self.openers or [""]]
+
+
+ANY_RUNTIME = Target("any", Artefact.ONNX)
+"""For graphs that are only written to a folder."""
+
+
+def runtime_target(name: str, build_only: bool = False) -> Target:
+    runtime, store = runtimes()[name], default_cache()
+    openers = {
+        variant: RuntimeOpener(name, Options(store, variant, threads=1, build_only=build_only))
+        for variant in runtime.variants
+    }
+    return Target(name, runtime.takes, openers, runtime.dtypes, runtime.install)
+
+
+def runtime_targets(names: Sequence[str], build_only: bool = False) -> list[Target]:
+    """These runtimes, or all if there are no names."""
+    return [runtime_target(name, build_only) for name in dict.fromkeys(names or runtimes())]

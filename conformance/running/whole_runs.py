@@ -1,0 +1,87 @@
+"""A whole plan through the loop, and its results as a report."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from ...spec.store import SPEC_VERSION
+from ..baseline.matching import Baseline
+from ..baseline.staleness import stale_entries
+from ..judging.naming import settle
+from ..plan.checks import Check
+from ..plan.plans import Plan
+from ..plan.selection import Selection
+from ..plan.targets import Target
+from ..results.environment import Environment, this_machine
+from ..results.outcome import is_lost
+from ..results.report import Report
+from ..results.result import Result
+from .loop import Loop
+
+Rerun = Callable[[Result], str | None]
+"""The shell command that repeats a check, if there is one."""
+
+
+def environment_for(command: str, selection: Selection, plan: Plan) -> Environment:
+    """What is known before anything runs."""
+    return replace(
+        this_machine(command),
+        spec=SPEC_VERSION,
+        selection=selection.as_document(),
+        shard=selection.shard,
+        owed=plan.owed,
+        not_tested=tuple(_left_out(selection)),
+    )
+
+
+def _left_out(selection: Selection) -> Iterator[str]:
+    if selection.patterns:
+        yield "what -k leaves out"
+    if selection.grad is False:
+        yield "gradients (--grad adds them)"
+    if not selection.long and not selection.patterns:
+        yield "the long tier (--long adds it)"
+
+
+def takes_part(loop: Loop, target: Target, required: bool) -> bool:
+    """Start the target. One that cannot run keeps its checks only if somebody counts on them."""
+    started = loop.start(target, required).started
+    return started or required or loop.baseline.expects(target.name)
+
+
+def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
+    """The results as they ran, before any baseline. Ctrl-C gives those so far."""
+    planned: list[Check] = []
+    interrupted = False
+    try:
+        with loop:
+            for target, checks in plan.checks.items():
+                if takes_part(loop, target, target.name in plan.required):
+                    planned += checks
+                    loop.prepare(target, checks)
+                    loop.execute(target, checks)
+    except KeyboardInterrupt:
+        interrupted = True
+    results = [loop.results[c.check_id] for c in planned if c.check_id in loop.results]
+    ended = replace(
+        environment, runtimes=loop.runtimes, planned=len(planned), interrupted=interrupted
+    )
+    return Report(ended, results)
+
+
+def judged_by(baseline: Baseline, environment: Environment, result: Result, rerun: Rerun) -> Result:
+    if is_lost(environment, result):  # It decides the exit status as it stands.
+        return result
+    result = baseline.apply(result)
+    return replace(result, rerun=rerun(result)) if result.deviates else result
+
+
+def final_report(as_ran: Report, baseline: Baseline, rerun: Rerun) -> Report:
+    """With the baseline applied, and one cause named for each failure."""
+    stale = stale_entries(baseline.team.known, as_ran.results)
+    environment = replace(
+        as_ran.context,
+        baseline=tuple(entry.as_document() for entry in baseline.team.known),
+        stale_entries=tuple(map(str, stale)),
+    )
+    results = [judged_by(baseline, environment, result, rerun) for result in as_ran.results]
+    return Report(environment, settle(results))
