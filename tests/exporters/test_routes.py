@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -6,10 +6,13 @@ import onnxruntime
 import pytest
 import torch
 
-from attncheck.conformance.plan.checks import Selection, find, plan
+from attncheck.conformance.plan.checks import checks_for, find
+from attncheck.conformance.plan.selection import Selection
+from attncheck.conformance.plan.targets import runtime_target
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.safe import safe_translations
-from attncheck.runners.registry import runtimes
+from attncheck.spec.cases import CASES
+from attncheck.spec.problem import Form
 
 
 def graph_of(check_id):
@@ -17,7 +20,9 @@ def graph_of(check_id):
 
 
 def test_cases_share_exports_and_run_at_other_sizes_than_were_traced():
-    checks = plan(Selection(routes=["dynamo"], dtypes=["float32"]), runtimes()["onnx-reference"])
+    checks = checks_for(
+        Selection(routes=("dynamo",), dtypes=("float32",)), runtime_target("openvino")
+    )
     assert len({check.signature for check in checks}) < len(checks) / 5
     axes = graph_of("core.plain/dynamo").input[0].type.tensor_type.shape.dim
     assert [axis.dim_param for axis in axes] == ["batch", "heads", "queries", "head_size"]
@@ -32,6 +37,17 @@ def test_a_graph_without_the_operator_of_its_route_is_refused(monkeypatch):
     monkeypatch.setitem(ROUTES, "onnx-op+24", replace(ROUTES["onnx-op+24"], operator="Softmax"))
     with pytest.raises(ValueError, match="no Softmax node"):
         graph_of("core.plain/onnx-op+24")
+
+
+@dataclass(frozen=True)
+class WithSinks(Form):
+    sinks: bool = False
+
+
+@pytest.mark.parametrize("form", [WithSinks(causal=True, sinks=True), Form(cache="paged")])
+def test_no_route_takes_up_a_feature_that_it_does_not_declare(form):
+    case = replace(CASES["causal.square"], form=form)
+    assert [route.label for route in ROUTES.values() if route.signatures(case, ["float32"])] == []
 
 
 class Attend(torch.nn.Module):

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from running import ROOT
 
-from attncheck.conformance.baseline.matching import load_baseline
+from attncheck.conformance.baseline.loading import load_baseline
+from attncheck.conformance.results.ids import CheckId
 from attncheck.conformance.storage.settings import load_settings
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,7 +45,7 @@ def test_the_example_settings_and_baseline_load(tmp_path):
     settings = load_settings(tmp_path)
     settings.baseline.write_text(blocks(ROOT / "docs/formats.md", "toml")[0])
     (entry,) = load_baseline(settings.baseline).team.known
-    assert entry.covers("mask.short-bool/onnx-op+24/ort-cpu+noopt/float16")
+    assert entry.covers(CheckId.parse("mask.short-bool/onnx-op+24/ort-cpu+noopt/float16"))
 
 
 def test_the_example_runtime_joins_the_gate(tmp_path):

@@ -5,8 +5,7 @@ import pytest
 from calibration import DEFAULT_CASES, faulty_runs, honest_runs, is_a_fault
 
 from attncheck.conformance.judging.compare import values
-from attncheck.conformance.judging.judge import stored_golden
-from attncheck.conformance.plan.goldens import fresh_golden
+from attncheck.conformance.plan.inputs import fresh_golden, stored_golden
 from attncheck.reference.faults import FAULTS
 from attncheck.reference.faults.arithmetic import _through
 from attncheck.reference.forward import Attention

@@ -4,7 +4,7 @@ import pytest
 import torch
 from calibration import DEFAULT_CASES
 
-from attncheck.conformance.judging.judge import feed_for
+from attncheck.conformance.plan.inputs import feed_for
 from attncheck.exporters.modules import Layer, by_hand, sdpa
 from attncheck.exporters.registry import ROUTES
 from attncheck.reference.bound import expected_and_bound

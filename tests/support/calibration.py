@@ -4,11 +4,12 @@ import numpy as np
 from honest import KERNELS
 
 from attncheck.conformance.judging.compare import values
-from attncheck.conformance.judging.judge import feed_for, judge, stored_golden
+from attncheck.conformance.judging.judge import judge
 from attncheck.conformance.judging.naming import settle
-from attncheck.conformance.plan.checks import Check
-from attncheck.conformance.plan.goldens import fresh_golden
+from attncheck.conformance.plan.checks import Check, purpose_of
+from attncheck.conformance.plan.inputs import feed_for, fresh_golden, stored_golden
 from attncheck.conformance.reports.summary import causes
+from attncheck.conformance.results.ids import CheckId
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature
 from attncheck.reference.forward import Attention
@@ -58,16 +59,18 @@ def is_a_fault(fault, dtype):
 
 
 class Replay:
-    """A session that returns these outputs."""
+    """A shared session that returns these outputs."""
 
     def __init__(self, outputs):
-        self.outputs = outputs
+        self.outputs, self.ran = outputs, {}
 
-    def run(self, feed):
+    def run(self, problem):
         return self.outputs
 
-    def ran(self):
-        return {}
+    def forget(self):
+        pass
+
+    begin_check = forget
 
 
 def named_cause(fault, dtype, most=25):
@@ -76,8 +79,10 @@ def named_cause(fault, dtype, most=25):
     for case, golden, outputs in faulty_runs(fault, fault.settings[0], dtype):
         if values(golden, outputs)[1]:
             signature = Signature("direct", case.form, dtype, (), True)
-            check = Check(case.name, "direct", "box", dtype, signature)
-            results.append(judge(check, golden, lambda outputs=outputs: Replay(outputs)))
+            check = Check(
+                CheckId.parse(f"{case.name}/direct/box/{dtype}"), signature, purpose_of(case)
+            )
+            results.append(judge(check, Replay(outputs)))
         if len(results) == most:
             break
     groups = causes(settle(results), "fail")

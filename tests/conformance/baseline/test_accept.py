@@ -1,14 +1,11 @@
 import tomllib
-from dataclasses import asdict
 
 import plugged
 import pytest
 from running import attncheck, results
 
-from attncheck.conformance.baseline.matching import TeamFile, every_id, load_baseline
+from attncheck.conformance.baseline.loading import load_baseline
 from attncheck.conformance.errors import UsageError
-from attncheck.conformance.storage.documents import validated
-from attncheck.runners.registry import runtimes
 
 RUN = ("run", "--runtime", "moody", "--route", "onnx-op+25", "--dtype", "float32", "-k", "cross")
 ENTRY = 'format = 1\n[[known]]\ncause = "refused"\nreason = "ticket 7"\n'
@@ -81,12 +78,45 @@ def test_a_malformed_baseline_names_the_file_and_the_place(tmp_path, text, messa
         load_baseline(path)
 
 
-def test_each_shipped_entry_is_valid_explained_and_matches_checks():
-    entries = load_baseline().shipped
-    assert validated(TeamFile, {"known": list(map(asdict, entries))}, "").known == entries
-    ids = [found for name in runtimes() for found in every_id(name, ("*",))]
-    for entry in entries:
-        assert entry.id
-        assert entry.remedy
-        assert entry.versions
-        assert any(map(entry.covers, ids)), entry
+def test_accepting_fixing_and_accepting_again(gate, tmp_path):
+    gate("", "--accept", "fixed", status=0)
+    assert "known" not in tomllib.loads((tmp_path / "team.toml").read_text())
+    gate("1.5", "--accept", "back again", status=0)
+    gate("1.5", status=0)
+
+
+@pytest.mark.parametrize(
+    ("seen", "worse", "what"),
+    [
+        ("1.001", "100", "the error is"),
+        ("first-row", "every-row", "the share of wrong elements"),
+        ("double", "double-nan", "the share of NaN"),
+    ],
+)
+def test_an_entry_accepts_the_failure_that_was_seen_and_no_worse(gate, tmp_path, seen, worse, what):
+    gate(seen, "--accept", "seen", "--json", "old.json", status=0, at=11)
+    gate(seen, "--json", "same.json", status=0, at=11)
+    assert what in gate(worse, "--json", "new.json", status=1, at=11).stdout
+    attncheck("report", "--compare", "old.json", "same.json", cwd=tmp_path)
+    compared = attncheck("report", "--compare", "old.json", "new.json", status=1, cwd=tmp_path)
+    assert "Got worse: 1" in compared.stdout
+
+
+def test_a_known_refusal_does_not_excuse_a_check_that_was_compared(gate, tmp_path):
+    with (tmp_path / "team.toml").open("a") as file:
+        file.write(ENTRY.removeprefix("format = 1"))
+    assert "now known" in gate("refuse", status=1, at=11).stdout
+
+
+def test_an_incomplete_run_changes_nothing(gate, tmp_path):
+    before = (tmp_path / "team.toml").read_bytes()
+    assert "is unchanged" in gate("vanish", "--accept", "no", status=3).stdout
+    assert (tmp_path / "team.toml").read_bytes() == before
+
+
+def test_an_entry_for_the_long_tier_outlasts_a_run_without_it(gate, tmp_path):
+    entry = ENTRY.removeprefix("format = 1") + 'cases = ["length.keys-32k"]\nruntimes = ["moody"]\n'
+    with (tmp_path / "team.toml").open("a") as file:
+        file.write(entry)
+    assert "Stale" not in gate("1.5", "--accept", "again", status=0).stdout
+    assert entry in (tmp_path / "team.toml").read_text()

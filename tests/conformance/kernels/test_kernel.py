@@ -102,3 +102,56 @@ def test_garbage_in_empty_rows_alone_is_called_that():
 
     report = check_kernel(unwritten, pattern="all-masked.row-bool/", dtypes=["float32"])
     assert [result.cause for result in report.results] == ["empty-rows-not-zero"]
+
+
+class ForwardOnly(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, q, k, v):
+        return wide(q, k, v)
+
+
+class DeclinesBackward(ForwardOnly):
+    @staticmethod
+    def backward(ctx, gradient):
+        raise NotImplementedError("inference only")
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (ForwardOnly, "checks failed"),
+        (DeclinesBackward, "nothing was compared for the grad checks"),
+    ],
+)
+def test_grad_is_owed_a_backward_pass(function, reason):
+    def kernel(q, k, v, **options):
+        if options:
+            raise NotImplementedError
+        return function.apply(q, k, v)
+
+    assert check_kernel(kernel, dtypes="float32").exit_status == 0
+    status, why = check_kernel(kernel, dtypes="float32", grad=True).verdict()
+    assert (status, reason in why) == (1, True)
+
+
+def test_a_slip_that_pytorch_calls_not_implemented_is_no_declared_limit():
+    def slips(q, k, v, attn_mask=None, **options):
+        if attn_mask is not None:
+            attn_mask.softmax(-1)
+        return wide(q, k, v, attn_mask=attn_mask, **options)
+
+    report = check_kernel(slips, pattern="cross.padding/", dtypes="float32")
+    assert [(result.status, result.cause) for result in report.results] == [("error", "exception")]
+
+
+def test_a_dtype_is_owed_only_if_it_is_named():
+    def only_float32(q, k, v, **options):
+        if q.dtype != torch.float32:
+            raise NotImplementedError
+        return wide(q, k, v, **options)
+
+    report = check_kernel(only_float32, pattern="cross")
+    assert report.exit_status == 0
+    assert "all of float16, bfloat16" in report.not_tested[0]
+    named = check_kernel(only_float32, pattern="cross", dtypes=["float32", "float16"])
+    assert named.verdict() == (1, "nothing was compared in float16 on only_float32")

@@ -84,3 +84,21 @@ def test_regen_leaves_a_newer_or_foreign_manifest_alone(tmp_path, manifest):
     with pytest.raises(UsageError, match=r"manifest\.json"):
         goldens.regenerate(tmp_path, FEW)
     assert contents(tmp_path) == {"manifest.json": manifest.encode()}
+
+
+@pytest.mark.parametrize("manifest", [None, '{"format": 1, "spec": "1.0", "cases": {}}', "mine"])
+def test_regen_replaces_no_file_that_no_manifest_lists(tmp_path, manifest):
+    (tmp_path / "causal.square.safetensors").write_text("the user's")
+    if manifest:
+        (tmp_path / "manifest.json").write_text(manifest)
+    before = contents(tmp_path)
+    with pytest.raises(UsageError, match="manifest of goldens"):
+        goldens.regenerate(tmp_path, FEW)
+    assert contents(tmp_path) == before
+
+
+def test_an_interrupted_regen_can_be_repeated(folder):
+    before = contents(folder)
+    (folder / "manifest.json").unlink()
+    goldens.regenerate(folder, FEW)
+    assert contents(folder) == before

@@ -1,12 +1,10 @@
-import os
 import signal
-import subprocess
-import time
 
 import plugged
-import psutil
 import pytest
-from running import COMMAND, attncheck, results
+from running import attncheck, cancelled, results
+
+from attncheck.conformance.processes.worker import Worker
 
 SELECTION = (
     "run",
@@ -37,23 +35,35 @@ def test_a_death_costs_one_check(tmp_path, how, cause):
     assert {result["status"] for result in found.values()} == {"pass"}
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_no_process(tmp_path, how):
-    out, env = tmp_path / "out.json", os.environ | plugged.install(tmp_path, "hang")
-    run = subprocess.Popen(
-        [COMMAND, *SELECTION, "-j", "1", "--json", out],
-        env=env,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    while not (tmp_path / "hanging").exists():
-        assert run.poll() is None
-        time.sleep(0.05)
-    children = psutil.Process(run.pid).children(recursive=True)
-    assert children
-    run.send_signal(how)
-    status = run.wait(30)
-    _, left = psutil.wait_procs(children, timeout=3)
-    assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
-    if how == signal.SIGINT:
+def test_endless_output_is_refused(tmp_path):
+    (line,) = attncheck(
+        *SELECTION, status=2, env=plugged.install(tmp_path, "chatter")
+    ).stderr.splitlines()
+    assert "more than the limit of 32 MiB" in line
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_cancelled_run_leaves_its_results_and_nothing_else(tmp_path, how):
+    out, scratch = tmp_path / "out.json", tmp_path / "scratch"
+    scratch.mkdir()
+    env = plugged.install(tmp_path, "hang") | {"TMPDIR": str(scratch)}
+    status = cancelled([*SELECTION, "-j", "1", "--json", out], how, tmp_path / "hanging", env)
+    assert list(scratch.iterdir()) == []
+    if how != signal.SIGKILL:
         assert status == 130
         assert [result["status"] for result in results(out).values()] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_cancelled_export_does_not_block_the_next(tmp_path, how):
+    (folder := tmp_path / "tests").mkdir()
+    export = ("export", "-o", folder, "--route", "onnx-op+24", "--route", "onnx-op+25")
+    cancelled(export, how, folder / ".*partial")
+    assert how == signal.SIGKILL or list(folder.iterdir()) == []
+    attncheck(*export, "-k", "core.plain/")
+    assert list(folder.glob(".*")) == []
+
+
+def test_an_error_that_cannot_be_pickled_still_arrives():
+    with Worker() as worker, pytest.raises(RuntimeError, match="Odd: 1"):
+        worker.call(exec, "class Odd(Exception): pass\nraise Odd(1)", {})

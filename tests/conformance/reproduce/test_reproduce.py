@@ -9,10 +9,8 @@ import pytest
 from needs import vulkan
 from running import attncheck, results
 
-from attncheck.conformance.cache import default_cache
 from attncheck.conformance.plan.checks import find
 from attncheck.conformance.plan.graphs import Graphs
-from attncheck.conformance.results.report import no_progress
 
 
 def script(folder, env=None):
@@ -37,10 +35,10 @@ def test_the_script_fails_while_the_fault_is_there_and_passes_once_it_is_cured(t
     assert "No visible key." in (tmp_path / "report.md").read_text()
     broken = script(tmp_path)
     assert (broken.returncode, "expected 0.0" in broken.stderr) == (1, True), broken.stderr
-    graphs = Graphs(default_cache(), 1, no_progress)
+    graphs = Graphs(1)
     cured = graphs[find(f"all-masked.item-add/safe/{where}").signature]
     graphs.close()
-    (tmp_path / "model.onnx").write_bytes(cured.data)
+    (tmp_path / "model.onnx").write_bytes(cured)
     assert script(tmp_path).returncode == 0
 
 

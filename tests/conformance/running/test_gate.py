@@ -3,7 +3,6 @@
 import json
 import shlex
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import onnx
@@ -14,9 +13,11 @@ from running import COMMAND, attncheck, results
 from attncheck.conformance import gate
 from attncheck.conformance.cache import Cache
 from attncheck.conformance.plan import graphs
-from attncheck.conformance.plan.checks import Selection, find, plan
+from attncheck.conformance.plan.checks import find
+from attncheck.conformance.plan.plans import make_plan
+from attncheck.conformance.plan.selection import Selection
+from attncheck.conformance.plan.targets import runtime_target
 from attncheck.exporters import modules
-from attncheck.runners.registry import runtimes
 
 PLAIN = "core.plain/dynamo/ort-cpu/float32"
 QUICK = ("--runtime", "ort-cpu", "--route", "onnx-op+24", "--dtype", "float32")
@@ -104,11 +105,12 @@ def test_settings_come_from_the_nearest_pyproject(tmp_path):
 
 
 def test_shards_split_the_checks_and_share_no_export():
-    runtime = runtimes()["ort-cpu"]
-    shards = [plan(Selection(shard=(index, 3)), runtime) for index in (1, 2, 3)]
-    assert sorted(c.id for s in shards for c in s) == sorted(
-        c.id for c in plan(Selection(), runtime)
+    target = runtime_target("ort-cpu")
+    whole, *shards = (
+        make_plan(Selection(shard=shard), [target]).checks[target]
+        for shard in ((1, 1), (1, 3), (2, 3), (3, 3))
     )
+    assert sorted(c.id for shard in shards for c in shard) == sorted(c.id for c in whole)
     exports = [{check.signature for check in shard} for shard in shards]
     assert sum(map(len, exports)) == len(set().union(*exports))
 
@@ -121,40 +123,6 @@ def test_merged_shards_give_the_serial_verdicts(tmp_path):
     attncheck("report", *files[:2], "--json", files[3])
     assert results(files[3]) == results(files[2])
     assert "shard 2/2 is missing" in attncheck("report", files[0], status=2).stderr
-
-
-def pytest_run(*arguments, cwd):
-    command = [sys.executable, "-m", "pytest", "-q", "--pyargs", "attncheck.conformance"]
-    return subprocess.run([*command, *arguments], capture_output=True, text=True, cwd=cwd)
-
-
-@pytest.mark.parametrize("spread", [(), ("-n", "2")])
-def test_pytest_gives_the_verdicts_of_the_command(tmp_path, spread):
-    counts = gate.run(runtimes=["ort-cpu"], routes=["onnx-op+24"], dtypes=["float32"]).counts()
-    options = [word.replace("--", "--attn-") for word in QUICK]
-    done = pytest_run(*options, *spread, cwd=tmp_path)
-    assert done.returncode == 0, done.stdout
-    assert f"{counts['pass']} passed, {counts['known']} xfailed" in done.stdout
-
-
-@pytest.mark.parametrize(
-    ("arguments", "status", "message"),
-    [
-        (("ort-cpu", "--attn-strict", "-k", "mask.short-bool"), 1, "total_sequence_length"),
-        (("ort-cpu", "--attn-dtype", "bfloat16", "-k", "core.plain"), 1, "nothing was compared"),
-        (("tensorrt",), 3, "tensorrt cannot run here"),
-        (("ort-cup",), 2, "Did you mean 'ort-cpu'"),
-    ],
-)
-def test_pytest_exit_statuses(tmp_path, monkeypatch, arguments, status, message):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
-    done = pytest_run("--attn-route", "onnx-op+24", "--attn-runtime", *arguments, cwd=tmp_path)
-    assert (done.returncode, message in done.stdout) == (status, True), done.stdout
-
-
-def test_the_plugin_imports_nothing_heavy():
-    code = "import sys, attncheck.conformance.plugin; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_an_exported_folder_serves_other_harnesses_and_runs_without_torch(tmp_path):
