@@ -75,6 +75,8 @@ class Options:
     threads: int = 0
     """Zero leaves the number to the runtime."""
     build_only: bool = False
+    frugal: bool = False
+    """For one of many sessions that are open together: hold no memory or core between runs."""
 
 
 @dataclass(frozen=True)

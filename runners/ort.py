@@ -53,6 +53,9 @@ class OrtRunner:
         settings.log_severity_level = 4
         if self.options.variant == "noopt":
             settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if self.options.frugal:
+            settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False
+            settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers: list[tuple[str, dict[str, str]]] | None = None
         if self.provider == _WEBGPU:
             settings.add_provider_for_devices([self.device], {})

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from .options import Html, Json, Junit, Markdown, Runtimes, Timeout, Verbose
+from .options import Html, Json, Junit, Markdown, Runtimes, Timeout, Verbose, settings
+
+_SAVED_INPUTS = Path("attncheck-inputs")
 
 
 def model(
@@ -37,8 +39,11 @@ def model(
         typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
     ] = None,
     save: Annotated[
-        Path, typer.Option(metavar="DIR", help="Where the inputs that show a failure are put.")
-    ] = Path("attncheck-inputs"),
+        Path | None,
+        typer.Option(
+            metavar="DIR", help=f"For the inputs that show a failure. Default: {_SAVED_INPUTS}."
+        ),
+    ] = None,
     timeout: Timeout = None,
     json: Json = None,
     junit: Junit = None,
@@ -48,24 +53,30 @@ def model(
 ) -> None:
     """Check the attention in an ONNX file."""
     from ..model import check_model
-    from ..processes.worker import DEFAULT_TIMEOUT
+    from ..model.request import takes_onnx
+    from ..processes.pool import resources_for
+    from ..storage.files import require_writable_folder
     from .ending import destinations, run_and_report
 
+    # A team's routes, dtypes and baseline are about the spec's cases, and not about this file.
+    team = settings()
+    if save:
+        require_writable_folder(save)
     sizes = _pairs("--size", size)
     if not all(number.isdecimal() for number in sizes.values()):
         raise UsageError("--size takes a whole number, as in --size height=224")
     check = partial(
         check_model,
         file,
-        runtime or (),
+        runtime or list(filter(takes_onnx, team.runtimes)),
         against=against,
         inputs=inputs,
         roles=_pairs("--role", role),
         sizes={axis: int(number) for axis, number in sizes.items()},
         causal=causal,
         padding=padding or (),
-        save=save,
-        timeout=timeout or DEFAULT_TIMEOUT,
+        save=save or _SAVED_INPUTS,
+        timeout=resources_for(team, None, timeout).timeout,
     )
     files = destinations(json, junit, html, markdown)
     run_and_report(lambda _: check(), files, [file, against, inputs], verbose)

@@ -1,45 +1,35 @@
 """The whole check of one file: survey it, run it on each runtime, and judge what came out."""
 
-import os
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ...runners.base import Fallback, Options, Refused, RunnerError
-from ...runners.registry import runtimes as registered
-from ...spec.artefacts import Artefact
-from ..cache import default_cache
-from ..errors import UsageError, require_known
+from ...runners.base import Fallback, RunnerError
 from ..processes.child import WorkerDied
-from ..processes.runtimes import RuntimeOpener, probe
+from ..processes.pool import Resources
 from ..processes.worker import DEFAULT_TIMEOUT, Worker
 from ..results.environment import RuntimeInfo, this_machine
-from ..results.ids import CheckId, Label, Place
 from ..results.report import Report
-from ..results.result import Result
-from .causes import Finding
-from .messages import Entry, Request, Survey, Verdict, remotely
-from .observe import Observation, observe_runtime
-from .ports import PADDINGS
-from .samples import feed, unpadded
-from .saving import read_inputs, save_inputs
-from .trials import Trial, plan_trials
+from . import worker_calls
+from .evaluate.observation import Observation
+from .findings import causes
+from .findings.finding import Finding, Where
+from .reporting import coverage, listing
+from .reporting.conclusion import GRAPH, Conclusion, in_trial
+from .reporting.results import result_of
+from .reporting.witnesses import with_saved_inputs
+from .request import Request, StrPath, checked_request
+from .runtimes import giving_up, opener, probe_all
+from .scenarios.registry import plan_trials
+from .scenarios.trial import Trial
+from .survey.facts import Survey
+from .verdict.verdicts import Verdict
 
-StrPath = str | os.PathLike[str]
-# A worker that holds more weights than this gives its memory back while the runtimes run.
 _LARGE_BYTES = 2**27
-_GRAPH = "graph"
-"""In place of a runtime, for what is found without one."""
-_EMPTY_ROW = (
-    "A query with no visible key gets an average of V, where PyTorch's SDPA gives zeros."
-    " Only padded tokens differ."
-)
+"""A worker that holds more weights than this gives its memory back while the runtimes run."""
+_NO_SITE = "no site that can be named: each is right once its output is exposed"
 
 
 def check_model(
@@ -59,207 +49,130 @@ def check_model(
 
     The report's `exit_status` is 0 if the file passes. Bad input raises UsageError.
     """
-    named = list(dict.fromkeys([runtimes] if isinstance(runtimes, str) else runtimes))
-    require_known("runtime", named, registered())
-    require_known("padding", padding, PADDINGS)
-    if pytorch := [name for name in named if registered()[name].takes is Artefact.CALL]:
-        raise UsageError(f"{pytorch[0]} does not run ONNX files")
-    if any(not 0 < size <= 2**20 for size in (sizes or {}).values()):
-        raise UsageError(f"a size must be between 1 and {2**20:,}")
-    given = inputs or {} if isinstance(inputs, Mapping | None) else read_inputs(Path(inputs))
-    request = Request(
-        Path(path),
-        find_spec("onnxruntime") is not None,
-        Path(against) if against else None,
-        dict(roles or {}),
-        dict(sizes or {}),
-        causal,
-        tuple(padding) or PADDINGS,
-        {name: np.asarray(array) for name, array in given.items()},
+    request = checked_request(
+        path, runtimes, against, inputs, roles or {}, sizes or {}, causal, padding
     )
-    options, environment = Options(default_cache()), this_machine("model")
-    with Worker(timeout) as analyst, Worker(timeout) as prober, ThreadPoolExecutor(1) as pool:
-        probing = pool.submit(_probe_all, prober, named, options)
-        try:
-            survey: Survey = analyst.call(remotely, "survey", "survey", request)
-        except BaseException as error:
-            prober.close()
-            if not isinstance(error, WorkerDied):
-                raise
-            died = _died(error)
-            return Report(environment, [_result(request, "unknown", _GRAPH, "load", "", died)])
-        runtimes_here = probing.result()
-        chosen = [name for name, runtime in runtimes_here.items() if runtime.started]
+    check = _Check(request, Resources(timeout=timeout).timeout)
+    try:
+        check.run()
+    except KeyboardInterrupt:
+        check.is_interrupted = True
+    return check.report(None if save is None else Path(save))
+
+
+class _Check:
+    """It keeps what it has found so far, so that a report can be made however it ends."""
+
+    def __init__(self, request: Request, timeout: float) -> None:
+        self.request, self.timeout = request, timeout
+        self.survey: Survey | None = None
+        self.runtimes: dict[str, RuntimeInfo] = {}
+        self.ran: dict[str, dict[str, str]] = {}
+        self.judged: list[Conclusion] = []
+        self.cut_short: list[Conclusion] = []
+        self.is_interrupted = False
+
+    @property
+    def started(self) -> list[str]:
+        return [name for name, runtime in self.runtimes.items() if runtime.started]
+
+    def run(self) -> None:
+        with Worker(self.timeout) as analyst:
+            self._survey_and_probe(analyst)
+            survey = self.survey
+            if survey is None or not survey.signature.outputs or not self.started:
+                return
+            if survey.weight_bytes > _LARGE_BYTES:
+                analyst.restart()
+            trials = plan_trials(survey.signature, self.request.paddings)
+            seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in trials}
+            for runtime in self.started:
+                for trial, observation in self._observe(runtime, survey, trials).items():
+                    seen[trial][runtime] = observation
+            self._conclude(analyst, survey, seen)
+        self._locate_runtime_faults(survey)
+
+    def report(self, save_in: Path | None) -> Report:
+        request, survey = self.request, self.survey
         environment = replace(
-            environment,
-            runtimes=runtimes_here,
-            model={
-                "path": str(path),
-                "files": survey.files,
-                "sites": survey.sites,
-                "causal": survey.signature.causal,
-            },
-            remarks=tuple(survey.remarks),
+            this_machine("model"), runtimes=self.runtimes, interrupted=self.is_interrupted
         )
-        plain = [
-            _result(request, survey.dtype, _GRAPH, "structure", fault.cause, _failed(fault))
-            for fault in survey.faults
-        ]
-        if not survey.signature.outputs or not chosen:
-            return Report(environment, plain)
-        if survey.weight_bytes > _LARGE_BYTES:
-            analyst.restart()
-        run = _Run(request, survey, options, timeout)
-        for name in chosen:
-            run.observe(name, required=name in named)
-        entries = list(run.judge(analyst))
-    return Report(environment, run.results(entries, Path(save) if save else None) + plain)
+        conclusions = self.judged + self.cut_short
+        if survey:
+            environment = replace(
+                environment,
+                model=listing.model_document(request, survey),
+                remarks=tuple(listing.remarks(request, survey)),
+                owed=coverage.owed(request, survey.signature),
+                not_tested=coverage.not_tested(request, survey),
+            )
+            if save_in:
+                stem = request.path.stem
+                conclusions = list(with_saved_inputs(conclusions, survey.signature, save_in, stem))
+            failed = Verdict("fail", compared=False)
+            conclusions += [
+                Conclusion(GRAPH, "structure", fault.cause.id, failed, fault)
+                for fault in survey.faults
+            ]
+        results = [result_of(each, request, survey, self.started) for each in conclusions]
+        return Report(environment, [replace(r, ran=self.ran.get(r.runtime, {})) for r in results])
 
-
-def _probe_all(worker: Worker, named: list[str], options: Options) -> dict[str, RuntimeInfo]:
-    found: dict[str, RuntimeInfo] = {}
-    for name in named or [n for n, r in registered().items() if r.takes is Artefact.ONNX]:
-        if not named and name == "onnx-reference" and any(r.started for r in found.values()):
-            found[name] = RuntimeInfo({}, skipped="it is slow")
-            continue
-        runtime = registered()[name]
-        found[name] = probe(worker, RuntimeOpener(name, options), runtime.install, bool(named))
-        if found[name].started and runtime.environment:
-            worker.restart()  # Its settings must not carry over to the next.
-        if not named and name == "ort-webgpu" and " CPU" in found[name].about.get("device", ""):
-            found[name] = replace(found[name], skipped="it has only a software adapter here")
-    worker.close()
-    return found
-
-
-class _Run:
-    def __init__(self, request: Request, survey: Survey, options: Options, timeout: float) -> None:
-        self.request, self.survey, self.options, self.timeout = request, survey, options, timeout
-        self.trials = plan_trials(survey.signature)
-        self.seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in self.trials}
-        self.unjudged: list[Entry] = []
-
-    def observe(self, name: str, required: bool) -> None:
-        """Run every trial on one runtime, which has the machine's memory to itself."""
-        survey, done = self.survey, 0
-        arguments = (name, self.options, self.request.path, survey.dtype, survey.signature)
-        try:
-            with Worker(self.timeout) as worker:
-                for seen in worker.stream(observe_runtime, *arguments, self.trials):
-                    if seen.flaw and isinstance(seen.flaw.error, Fallback):
-                        raise seen.flaw.error
-                    self.seen[self.trials[done]][name] = seen
-                    done += 1
-            return
-        except WorkerDied as error:
-            verdict = _died(error)
-        except RunnerError as error:
-            # A runtime that nobody asked for need not know every operator.
-            gating = required or (name == "ort-cpu" and isinstance(error, Refused))
-            verdict = Verdict("unsupported", detail=str(error), compared=False)
-            if gating and isinstance(error, Fallback | Refused):
-                cause = "fallback" if isinstance(error, Fallback) else "refused"
-                verdict = replace(verdict, status="fail", finding=Finding(cause))
+    def _survey_and_probe(self, analyst: Worker) -> None:
+        # The prober is closed first, or the thread would be waited for.
+        with ThreadPoolExecutor(1) as thread, Worker(self.timeout) as prober:
+            probing = thread.submit(probe_all, prober, self.request.runtimes)
+            try:
+                self.survey = analyst.call(worker_calls.survey_file, self.request)
+            except WorkerDied as death:
+                self.cut_short.append(Conclusion(GRAPH, "load", "", *giving_up(GRAPH, True, death)))
             else:
-                verdict = replace(verdict, note=f"It cannot run this file: {str(error)[-300:]}")
-        load = Trial("load", "", "run", unpadded(survey.signature))
-        self.unjudged.append((name, self.trials[done] if done else load, verdict))
+                self.runtimes = probing.result()
 
-    def judge(self, analyst: Worker) -> Iterator[Entry]:
-        arguments = (self.request, self.survey.signature, self.seen)
-        try:
-            yield from analyst.stream(remotely, "judge", "judge", *arguments)
-        except WorkerDied as error:
-            died = _died(error)
-            yield _GRAPH, self.trials[0], died
-        yield from self.unjudged
-
-    def results(self, entries: list[Entry], folder: Path | None) -> list[Result]:
-        ran = {name: seen.ran for name, seen in self.seen[self.trials[0]].items()}
-        places: dict[str, str] = {}
-        saved: dict[str, str] = {}
-        results = []
-        for runtime, trial, verdict in entries:
-            finding = verdict.finding
-            if finding and finding.cause == "runtime-differs" and verdict.witness:
-                if runtime not in places:
-                    places[runtime] = self._locate(runtime, trial)
-                verdict = replace(verdict, finding=replace(finding, place=places[runtime]))
-            if folder and finding and verdict.witness and finding.diagnosis not in saved:
-                saved[finding.diagnosis] = line = self._save(folder, trial, verdict)
-                verdict = replace(verdict, detail=f"{verdict.detail}\n{line}")
-            averaging = any(
-                site.get("empty_row") == "an average of V" for site in self.survey.sites
-            )
-            if trial.scenario == "all-padding row" and verdict.status == "pass" and averaging:
-                verdict = replace(verdict, note=_EMPTY_ROW)
-            result = _result(
-                self.request, self.survey.dtype, runtime, trial.scenario, trial.name, verdict
-            )
-            results.append(replace(result, ran=ran.get(runtime, {})))
-        return results
-
-    def _locate(self, runtime: str, trial: Trial) -> str:
-        arguments = (self.request, self.survey.signature, runtime, self.options, trial.first)
+    def _observe(self, name: str, survey: Survey, trials: list[Trial]) -> dict[Trial, Observation]:
+        """Every trial on one runtime, which has the machine's memory to itself."""
+        seen: dict[Trial, Observation] = {}
+        call = worker_calls.run_trials
         try:
             with Worker(self.timeout) as worker:
-                place = worker.call(remotely, "judge", "locate_on_runtime", *arguments)
-        except (RunnerError, WorkerDied):
-            place = None
-        return f", first at {place}" if place else ", though at no site once those are exposed"
+                for each in worker.stream(call, opener(name), self.request.path, survey, trials):
+                    if each.flaw and isinstance(each.flaw.error, Fallback):
+                        raise each.flaw.error
+                    seen[trials[len(seen)]] = each
+                    self.ran.setdefault(name, each.ran)
+        except (RunnerError, WorkerDied) as error:
+            ending = giving_up(name, self.runtimes[name].required, error)
+            if 0 < len(seen) < len(trials):
+                self.cut_short.append(in_trial(name, trials[len(seen)], *ending))
+            else:
+                self.cut_short.append(Conclusion(name, "load", "", *ending))
+        return seen
 
-    def _save(self, folder: Path, trial: Trial, verdict: Verdict) -> str:
-        assert verdict.finding
-        assert verdict.witness
-        samples = trial.others if trial.kind == "cache" else (verdict.witness,)
-        if verdict.ratio is not None:
-            samples = (trial.first, *(s for s in samples if s is not trial.first))
-        stem = f"{self.request.path.stem}-{verdict.finding.cause}"
+    def _conclude(
+        self, analyst: Worker, survey: Survey, seen: dict[Trial, dict[str, Observation]]
+    ) -> None:
+        call = worker_calls.conclude_trials
         try:
-            paths = [save_inputs(folder, stem, feed(self.survey.signature, s)) for s in samples]
-        except OSError as error:
-            return f"the inputs could not be saved in {folder}: {error.strerror}"
-        return f"inputs: {', '.join(map(str, paths))}"
+            for conclusion in analyst.stream(call, self.request, survey.signature, seen):
+                self.judged.append(conclusion)
+        except WorkerDied as death:
+            self.cut_short.append(Conclusion(GRAPH, "judging", "", *giving_up(GRAPH, True, death)))
 
+    def _locate_runtime_faults(self, survey: Survey) -> None:
+        """Each runtime that is blamed is asked once where it goes wrong."""
+        places: dict[str, Where] = {}
+        for index, each in enumerate(self.judged):
+            is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
+            if is_blamed and each.trial and each.runtime in self.runtimes:
+                if each.runtime not in places:
+                    places[each.runtime] = self._wrong_site(each.runtime, survey, each.trial)
+                finding = Finding(causes.RUNTIME_DIFFERS, places[each.runtime])
+                self.judged[index] = replace(each, finding=finding)
 
-def _failed(finding: Finding) -> Verdict:
-    return Verdict("fail", finding, detail=finding.detail or None, compared=False)
-
-
-def _died(error: WorkerDied) -> Verdict:
-    return Verdict("error", Finding("crash"), detail=str(error), compared=False)
-
-
-def _result(
-    request: Request, dtype: str, runtime: str, scenario: str, name: str, verdict: Verdict
-) -> Result:
-    case = "-".join(f"{scenario} {name}".split())
-    finding = verdict.finding
-    words = ["attncheck", "model", str(request.path)]
-    words += ["--runtime", runtime] * (runtime in registered())
-    words += ["--against", str(request.against)] * bool(request.against)
-    words += [word for pair in request.roles.items() for word in ("--role", "=".join(pair))]
-    words += [word for axis, n in request.sizes.items() for word in ("--size", f"{axis}={n}")]
-    if request.paddings != PADDINGS:
-        words += [word for style in request.paddings for word in ("--padding", style)]
-    words += {None: [], True: ["--causal"], False: ["--no-causal"]}[request.causal]
-    return Result(
-        CheckId(case, Place(Label(request.path.stem), Label(runtime), dtype)),
-        tags=(scenario, *_TAGS.get(scenario, ()), *["cross"] * ("cross" in name)),
-        route="model",
-        status=verdict.status,
-        ratio=verdict.ratio,
-        diagnosis=finding.diagnosis if finding else verdict.detail,
-        cause=finding.cause if finding else None,
-        remedy=finding.remedy if finding else None,
-        detail=verdict.detail if finding else None,
-        note=verdict.note,
-        compared=verdict.compared,
-        rerun=shlex.join(words),
-    )
-
-
-_TAGS = {
-    **dict.fromkeys(("right padding", "left padding", "holed padding"), ("padding",)),
-    "all-padding row": ("padding", "all-masked"),
-}
+    def _wrong_site(self, runtime: str, survey: Survey, trial: Trial) -> Where:
+        call, path = worker_calls.locate_on_runtime, self.request.path
+        try:
+            with Worker(self.timeout) as worker:
+                site = worker.call(call, opener(runtime), path, survey.signature, trial.first)
+        except (RunnerError, WorkerDied):
+            return "an output"
+        return site or _NO_SITE

@@ -13,6 +13,10 @@ def remarks(report):
     return "\n".join(report.environment["remarks"])
 
 
+def not_tested(report):
+    return "\n".join(report.not_tested)
+
+
 def sites(report):
     return report.environment["model"]["sites"]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from attncheck.conformance.model import check, check_model
-from attncheck.conformance.model.subject import subject
+from attncheck.conformance.model.evaluate.stepper import stepper_for
 
 
 class Inline:
@@ -34,7 +34,7 @@ def judge(monkeypatch):
     monkeypatch.setattr(check, "Worker", Inline)
 
     def run(file, runtimes=("ort-cpu",), **options):
-        subject.cache_clear()
+        stepper_for.cache_clear()
         return check_model(file, runtimes, **options)
 
     return run

@@ -5,7 +5,7 @@ import model_toys as toys
 import numpy as np
 import onnx
 import pytest
-from model_verdicts import assert_fails, assert_passes, remarks, scenarios, sites
+from model_verdicts import assert_fails, assert_passes, not_tested, scenarios, sites
 from onnx import helper, numpy_helper
 
 from attncheck.conformance.errors import UsageError
@@ -33,7 +33,7 @@ def test_a_changed_weight_shows_only_against_the_original(judge, path):
 
 def test_an_export_that_lost_its_mask_input(judge, path):
     lost = toys.encoder(path.with_name("lost.onnx"), fault="all:no-mask")
-    assert "no input is a padding mask" in remarks(judge(lost))
+    assert "no input is a padding mask" in not_tested(judge(lost))
     assert_fails(judge(lost, against=toys.encoder(path)), "input-dropped", "attention_mask")
 
 
@@ -97,4 +97,4 @@ def test_a_random_output_is_left_out_and_is_not_enough_for_a_pass(judge, path):
     onnx.save(model, path)
     report = judge(path)
     assert_passes(report, "batch")
-    assert "since random: noise" in remarks(report)
+    assert "noise (random)" in not_tested(report)

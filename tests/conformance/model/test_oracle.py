@@ -4,12 +4,15 @@ import model_toys as toys
 import numpy as np
 import pytest
 
-from attncheck.conformance.model.messages import Request
-from attncheck.conformance.model.observe import Gap
-from attncheck.conformance.model.oracle import Oracle, rounded
-from attncheck.conformance.model.samples import unpadded
-from attncheck.conformance.model.subject import subject
-from attncheck.conformance.model.survey import survey
+from attncheck.conformance.model.evaluate.gaps import ValueGap
+from attncheck.conformance.model.evaluate.noise import rounded
+from attncheck.conformance.model.evaluate.oracle import Oracle
+from attncheck.conformance.model.evaluate.stepper import stepper_for
+from attncheck.conformance.model.evaluate.tolerance import Tolerance
+from attncheck.conformance.model.evaluate.values import profiles
+from attncheck.conformance.model.request import Request
+from attncheck.conformance.model.scenarios.samples import unpadded
+from attncheck.conformance.model.survey.surveying import survey
 
 HALF = np.dtype(np.float16)
 
@@ -17,12 +20,12 @@ HALF = np.dtype(np.float16)
 @pytest.fixture(scope="module")
 def oracle(tmp_path_factory):
     path = toys.encoder(tmp_path_factory.mktemp("oracle") / "model.onnx", half=True)
-    return Oracle(subject(path, True), survey(Request(path, True)).signature)
+    return Oracle(stepper_for(path), survey(Request(path)).signature)
 
 
 @pytest.mark.parametrize("draw", [0, 1, 2])
 def test_rounding_has_half_precision_and_full_range(oracle, draw):
-    node = oracle.model.sites[0].node
+    node = oracle.network.sites[0].node
     values = np.random.default_rng(0).uniform(1, 2, (3, 10_000)).astype(np.float32).T
     result = rounded(node, values, HALF, draw)
     assert np.array_equal(result, result.astype(HALF))
@@ -40,11 +43,13 @@ def test_one_quiet_draw_does_not_decide_a_failure(oracle):
         loud = draw == 2 and node.outputs[0].is_graph_output()
         return array + 1 if loud else rounded(node, array, half, draw)
 
-    def bound(*sizes):
-        return oracle.bounds(sample, noise, [Gap("out", s, (), 0, sample) for s in sizes])["out"]
+    def explains(size):
+        everywhere = profiles(np.full((3, 11, toys.WIDTH), size))
+        return not tolerance.is_exceeded([ValueGap("out", size, (0, 0, 0), 0, sample, everywhere)])
 
-    first = bound()
-    assert bound(first / 2) == bound(first * 1000) == first < 0.1
+    tolerance = Tolerance(oracle.sensitivity(sample, noise))
+    assert explains(1e-3)
+    assert not explains(100.0)
     assert set(draws) == {0}
-    assert bound(1.0) > 1
+    assert explains(1.0)
     assert set(draws) == {0, 1, 2}

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 from model_verdicts import assert_fails, causes
 
-from attncheck.conformance.model import divergence, observe
+from attncheck.conformance.model import check
 from attncheck.conformance.processes.child import WorkerDied
 from attncheck.runners.base import Fallback, Refused, Unsupported
 
@@ -16,8 +16,7 @@ from attncheck.runners.base import Fallback, Refused, Unsupported
 def plug(monkeypatch, load):
     """`load` takes a path and gives the function that runs it."""
     runner = SimpleNamespace(load=lambda path, dtype: SimpleNamespace(run=load(path), ran=dict))
-    for module in (observe, divergence):
-        monkeypatch.setattr(module, "RuntimeOpener", lambda name, options: runner)
+    monkeypatch.setattr(check, "opener", lambda name: runner)
 
 
 def test_a_wrong_result_is_traced_to_its_site(judge, path, monkeypatch):

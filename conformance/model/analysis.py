@@ -1,0 +1,44 @@
+"""A verdict on everything that the runtimes gave, and a cause for each failure."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .evaluate.observation import Observation
+from .evaluate.oracle import Oracle, oracle_of_original
+from .evaluate.stepper import stepper_for
+from .interface.signature import Signature
+from .locate.explaining import Explainer
+from .reporting.conclusion import EMULATION, Conclusion, in_trial
+from .request import Request
+from .scenarios.registry import AGAINST, HALF_PRECISION
+from .scenarios.trial import Trial
+from .verdict.deciding import Decider
+from .verdict.verdicts import Verdict
+
+Observations = dict[Trial, dict[str, Observation]]
+"""For each trial, by runtime."""
+
+
+def conclude(request: Request, signature: Signature, seen: Observations) -> Iterator[Conclusion]:
+    oracle = Oracle(stepper_for(request.path), signature)
+    original = oracle_of_original(request.against, signature) if request.against else None
+    decider = Decider(oracle, list(seen))
+    moved = [trial for trial, by in seen.items() if any(each.moved for each in by.values())]
+    explainer = Explainer(decider, original, moved)
+
+    def explained(runtime: str, trial: Trial, verdict: Verdict) -> Conclusion:
+        finding = explainer.explain(trial, verdict.symptom) if verdict.symptom else None
+        return in_trial(runtime, trial, verdict, finding)
+
+    for trial, by_runtime in seen.items():
+        for runtime, observation in by_runtime.items():
+            yield explained(runtime, trial, decider.on_runtime(trial, observation))
+        if trial.kind != "agreement":
+            continue
+        for runtime, observation in by_runtime.items():
+            if original and not observation.flaw:
+                verdict = decider.against(trial, observation, original)
+                yield replace(explained(runtime, trial, verdict), scenario=AGAINST)
+        if oracle.is_half and not oracle.flaw_in(trial):
+            verdict = decider.emulated(trial)
+            yield replace(explained(EMULATION, trial, verdict), scenario=HALF_PRECISION)

@@ -1,0 +1,1 @@
+"""What a graph computes, how far rounding can move that, and how far two evaluations lie apart."""

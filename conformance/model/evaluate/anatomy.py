@@ -1,0 +1,102 @@
+"""What each attention site does, read from the values that pass through it."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Literal
+
+import numpy as np
+import onnx_ir as ir
+
+from ....spec.dtypes import Array
+from ..graph.site import Diagonal, Geometry, Site, Trace
+from ..graph.terms import Hiding
+from ..interface.signature import Signature
+from ..scenarios.feeds import feed
+from ..scenarios.samples import Sample
+from .failures import NodeFailed
+from .stepper import Stepper
+
+Filling = Literal["zeros", "NaN", "an average of V"]
+_MAX_MASK_ELEMENTS = 2**24
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    geometry: Geometry
+    hiding: Hiding
+    diagonal: Diagonal | None
+    filling: Filling
+    """What its output holds, which is of interest when every key is hidden."""
+
+    @property
+    def is_causal(self) -> bool:
+        """Whether it hides one direction, give or take a place, and not the other."""
+        marked = _among_queries(self.hiding.marked)
+        return self.diagonal is not None or _hides_ahead(marked) or _hides_ahead(marked.mT)
+
+    @property
+    def hides_own_key(self) -> bool:
+        """Whether the last query is kept from the last key, though not from all of them."""
+        queries, keys = self.geometry.queries, self.geometry.keys
+        if self.diagonal == "first-key" and keys and keys > queries:
+            return True
+        last_row = np.atleast_2d(self.hiding.hidden)[..., -1, :]
+        covers_every_key = keys in (None, last_row.shape[-1])
+        return covers_every_key and bool(last_row[..., -1].all()) and not last_row.all()
+
+    @property
+    def shows_next_key(self) -> bool:
+        """Whether a mask in the usual layout lets a query see both of its neighbours."""
+        hidden = _among_queries(self.hiding.hidden)
+        hides_one = any(hidden.diagonal(offset, 1, 2).all() for offset in (1, -1))
+        return self.diagonal is None and not hides_one
+
+
+Anatomies = dict[Site, Anatomy]
+
+
+def _among_queries(mask: Array) -> Array:
+    """Square planes that leave out the cache; none if the mask has no row for each query."""
+    rows, columns = np.atleast_2d(mask).shape[-2:]
+    if not 1 < rows <= columns:
+        return np.zeros((0, 1, 1), bool)
+    return mask.reshape(-1, rows, columns)[..., -rows:]
+
+
+def _hides_ahead(planes: Array) -> bool:
+    all_past_the_next = (np.triu(planes, 2) == np.triu(np.ones_like(planes), 2)).all(axis=(1, 2))
+    more_ahead = np.triu(planes, 1).sum(axis=(1, 2)) > np.tril(planes, -1).sum(axis=(1, 2))
+    return bool((all_past_the_next & more_ahead).any())
+
+
+def anatomies(stepper: Stepper, signature: Signature, sample: Sample) -> Anatomies:
+    """Of each site that an evaluation passes through. None if the evaluation fails."""
+    network, found = stepper.network, Anatomies()
+    masks = {mask for site in network.sites for mask in site.masks}
+    shapes: dict[ir.Value, tuple[int, ...]] = {}
+    arrays: dict[ir.Value, Array] = {}
+    trace = Trace(sample.sizes["batch"], shapes, arrays)
+    try:
+        for step in stepper.steps(feed(signature, sample)):
+            for value, array in zip(step.node.inputs, step.inputs, strict=True):
+                if value is None or not isinstance(array, np.ndarray):
+                    continue
+                shapes[value] = array.shape
+                if array.size == 1 or (value in masks and 0 < array.size < _MAX_MASK_ELEMENTS):
+                    arrays[value] = array
+            if site := network.site_ending_in.get(step.node):
+                shapes[site.output] = step.outputs[0].shape
+                found[site] = _anatomy(site, trace, step.outputs[0])
+    except NodeFailed:
+        return {}  # The trial that runs such a sample reports the failure.
+    return found
+
+
+def _anatomy(site: Site, trace: Trace, output: Array) -> Anatomy:
+    each = (term.hiding(trace.arrays) for term in site.terms if term.value in trace.arrays)
+    filling: Filling = "an average of V" if output.any() else "zeros"
+    if np.isnan(output).any():
+        filling = "NaN"
+    return Anatomy(
+        site.measure(trace), reduce(Hiding.joined, each, Hiding()), site.diagonal, filling
+    )

@@ -1,0 +1,129 @@
+"""What a graph itself gives, with no runtime's optimisations, and within what tolerance."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from ....spec.dtypes import Array, Tensors
+from ..graph.output_origins import has_mask_fill
+from ..interface.signature import Input, Signature
+from ..scenarios.feeds import feed
+from ..scenarios.samples import Sample
+from ..scenarios.trial import Trial
+from .failures import NodeFailed
+from .flaws import Flaw, first_flaw, refusal
+from .gaps import Answer, Gap, gaps
+from .noise import Noise, jittered, noiseless, rounded
+from .observation import Observation, agreement_gaps, observe, steady_in
+from .sensitivity import Sensitivity
+from .stepper import Arithmetic, Stepper, exact, stepper_for
+from .tolerance import Tolerance
+
+SAFETY = 8
+"""A bound is this many times the largest change that rounding caused."""
+QUANTIZED_SAFETY = 3
+"""Eight-bit noise is known exactly and is large, so it needs less margin and affords less."""
+
+
+class Oracle:
+    def __init__(self, stepper: Stepper, signature: Signature) -> None:
+        self.stepper, self.network, self.signature = stepper, stepper.network, signature
+        self.safety = QUANTIZED_SAFETY if self.network.is_quantized else SAFETY
+        self.is_half = self.network.dtype != "float32"
+        self.noise = rounded if self.is_half else jittered
+        """That of the types in which the graph is stored."""
+        self.outputs: Callable[[Sample], Tensors] = lru_cache(3)(self.evaluate)
+        self.observe: Callable[[Trial], Observation] = cache(self._observe)
+        self._as_a_runtime_would = cache(self._observe_plainly)
+        self.sensitivity = cache(self._sensitivity)
+
+    def evaluate(self, sample: Sample, arithmetic: Arithmetic = exact) -> Tensors:
+        return self.stepper.run(feed(self.signature, sample), arithmetic)
+
+    def flaw_in(self, trial: Trial) -> Flaw | None:
+        return self._as_a_runtime_would(trial).flaw
+
+    def tolerance(self, sample: Sample, *others: "Oracle") -> Tolerance:
+        """For a runtime. Where it is compared with other graphs, their noise counts too."""
+        return Tolerance(*(each.sensitivity(sample, each.noise) for each in (self, *others)))
+
+    def strict_tolerance(self, trial: Trial) -> Tolerance:
+        """For the graph itself, in float32, so that the noise of a half type hides no fault."""
+        noise = noiseless if self.shares_a_batch(trial) else jittered
+        return Tolerance(self.sensitivity(trial.first, noise))
+
+    def emulate(self, sample: Sample, arithmetic: Arithmetic) -> Observation:
+        """How the outputs under this arithmetic differ from the exact ones."""
+        try:
+            outputs = self.evaluate(sample, arithmetic)
+        except NodeFailed as error:
+            return Observation(flaw=refusal(sample, error))
+        if flaw := first_flaw(self.signature, Answer(sample, outputs)):
+            return Observation(flaw=flaw)
+        return Observation(agreement_gaps(self.signature, sample, self.outputs(sample), outputs))
+
+    def shares_a_batch(self, trial: Trial) -> bool:
+        """Whether both samples of a pair are to be run in one batch.
+
+        Dynamic quantization takes one scale from a whole tensor, so any change moves every token
+        a little. Within one batch the scale is shared, and what still moves is a leak.
+        """
+        is_pair = trial.kind in ("padding", "future") and not trial.first.own
+        return self.network.is_quantized and is_pair and self.signature.varies("batch")
+
+    def pair(self, trial: Trial, other: Sample) -> tuple[Tensors, Tensors]:
+        """The feeds of a trial's first sample and of another of the same shape."""
+        first, second = feed(self.signature, trial.first), feed(self.signature, other)
+        if not self.shares_a_batch(trial):
+            return first, second
+        return self._stacked(first, second), self._stacked(second, first)
+
+    def gaps_in_pair(self, trial: Trial, other: Sample) -> list[Gap]:
+        first, second = map(self.stepper.run, self.pair(trial, other))
+        ports = steady_in(self.signature, trial, other)
+        return gaps(ports, Answer(trial.first, first), Answer(other, second))
+
+    def _stacked(self, top: Tensors, bottom: Tensors) -> Tensors:
+        def joined(port: Input) -> Array:
+            axis, name = port.index_of("batch"), port.name
+            return top[name] if axis is None else np.concat([top[name], bottom[name]], axis)
+
+        return {port.name: joined(port) for port in self.signature.inputs}
+
+    def _observe(self, trial: Trial) -> Observation:
+        if not self.shares_a_batch(trial):
+            return self._as_a_runtime_would(trial)
+        try:
+            return Observation([g for s in trial.others for g in self.gaps_in_pair(trial, s)])
+        except NodeFailed as error:
+            return Observation(flaw=refusal(trial.first, error))
+
+    def _observe_plainly(self, trial: Trial) -> Observation:
+        seen = observe(self.signature, trial, self.stepper.run, self.outputs)
+        return replace(seen, outputs={})
+
+    def _sensitivity(self, sample: Sample, noise: Noise) -> Sensitivity:
+        exactly, noisily = partial(self.outputs, sample), partial(self.evaluate, sample)
+        return Sensitivity(self.signature, sample, exactly, noisily, noise, self.safety)
+
+
+def oracle_of_original(path: Path, signature: Signature) -> Oracle | None:
+    """The --against file, fed the same samples in its own types. None if they cannot feed it."""
+    stepper = stepper_for(path)
+    network, ours = stepper.network, {port.name: port for port in signature.inputs}
+    if network.inputs.keys() - ours.keys():
+        return None
+    inputs = tuple(
+        replace(ours[name], dtype=value.dtype.numpy())
+        for name, value in network.inputs.items()
+        if value.dtype
+    )
+    outputs = tuple(
+        replace(port, is_masked=port.is_masked or has_mask_fill(network.outputs[port.name]))
+        for port in signature.outputs
+        if port.name in network.outputs
+    )
+    return Oracle(stepper, replace(signature, inputs=inputs, outputs=outputs))

@@ -1,0 +1,196 @@
+"""Each cause of failure: what it means, and what to do about it."""
+
+from typing import NamedTuple
+
+
+class Cause(NamedTuple):
+    id: str
+    meaning: str
+    """With `{}` where it names the place."""
+    remedy: str
+
+
+# Nothing can be checked.
+NO_ATTENTION = Cause(
+    "no-attention",
+    "no attention was found in this file, so nothing was checked",
+    "attention is recognised as a softmax between two matrix products, or a fused operator",
+)
+RANDOM_OUTPUTS = Cause(
+    "random-outputs",
+    "every output is random, so none can be compared: {}",
+    "take the noise as an input, or export the part of the model that comes before it",
+)
+
+# Padding.
+MASK_MISSING = Cause(
+    "mask-missing",
+    "the padding mask does not reach {}",
+    "pass the mask to this layer, and export with a padded example",
+)
+MASK_AS_LENGTH = Cause(
+    "mask-as-length",
+    "the mask is reduced to a length, which is right only for right padding, at {}",
+    "keep the mask (use_raw_attention_mask in ONNX Runtime's optimizer), or pad on the right"
+    " only and check with --padding right",
+)
+MASK_INVERTED = Cause(
+    "mask-inverted",
+    "the mask hides the real tokens and shows the padding at {}",
+    "invert the mask; if 1 is meant to hide a token, say so with --role NAME=hide-mask",
+)
+MASK_TOO_WEAK = Cause(
+    "mask-too-weak",
+    "the mask lowers padded scores too little to hide them at {}",
+    "fill masked scores with the lowest finite value or -inf before the softmax",
+)
+MASK_INEFFECTIVE = Cause(
+    "mask-ineffective",
+    "real tokens attend to padding although the mask reaches {}",
+    "apply the mask along the keys, before a softmax over the keys",
+)
+PADDING_LEAK = Cause(
+    "padding-leak",
+    "padded content reaches real tokens outside attention, at {}",
+    "zero or mask the padded positions before this operation",
+)
+PADDING_CHANGES_RESULT = Cause(
+    "padding-changes-result",
+    "appending padding changes the real tokens, first at {}",
+    "derive positions, scales and averages from the mask, not from the padded length",
+)
+
+# Causality and caches.
+CAUSAL_MASK_MISSING = Cause(
+    "causal-mask-missing",
+    "tokens see their future: there is no causal mask at {}",
+    "restore the causal mask, and export from an example of several tokens;"
+    " if the model is bidirectional, pass --no-causal",
+)
+CAUSAL_LEAK = Cause(
+    "causal-leak",
+    "tokens see their future, first at {}",
+    "a query may see keys only up to its own position: check the mask's diagonal and fill"
+    " value, and anything else that mixes tokens",
+)
+CAUSAL_TOO_STRICT = Cause(
+    "causal-too-strict",
+    "the causal mask hides each token from itself at {}",
+    "a query sees keys up to and including its own position: move the mask's diagonal by one;"
+    " if this is meant, pass --no-causal",
+)
+CACHE_POSITION = Cause(
+    "cache-position",
+    "cached decoding differs from prefill: the new tokens have other positions by {}",
+    "offset the positions by the length of the cache, read from its shape at run time",
+)
+CACHE_ALIGNMENT = Cause(
+    "cache-alignment",
+    "cached decoding differs from prefill: the causal mask is not aligned to the cache at {}",
+    "offset the mask's diagonal by the length of the cache",
+)
+CACHE_MISMATCH = Cause(
+    "cache-mismatch",
+    "cached decoding differs from prefill, first at {}",
+    "check that the cache is joined in order, returned whole and paired with the right layer,"
+    " and that new keys get their positions",
+)
+
+# The rest of the graph.
+SCALE_DIFFERS = Cause(
+    "scale-differs",
+    "the scores are scaled unlike those of the other layers at {}",
+    "give this layer the same scale, usually 1/sqrt(head size)",
+)
+SOFTMAX_AXIS = Cause(
+    "softmax-axis",
+    "the softmax is not over the keys at {}",
+    "normalise along the axis that the product with V sums over",
+)
+DROPOUT_ACTIVE = Cause(
+    "dropout-active",
+    "dropout is left on, so the outputs are random: {}",
+    "call model.eval() before the export, and pass dropout_p=0 to SDPA",
+)
+BATCH_MIXING = Cause(
+    "batch-mixing",
+    "one batch item depends on the others, first at {}",
+    "check the reshapes, transposes, reductions and mask broadcasts around this node",
+)
+FROZEN_AXIS = Cause(
+    "frozen-axis",
+    "an axis is declared dynamic, but its size was frozen at export, which shows at {}",
+    "export with dynamo=True, from an example whose dynamic axes are all 2 or more;"
+    " if the size is meant to be fixed, say so with --size",
+)
+WRONG_SHAPE = Cause(
+    "wrong-shape",
+    "an output is not of its declared shape or type",
+    "correct the declaration, or the export that produced it",
+)
+GRAPH_FAILS = Cause(
+    "graph-fails",
+    "the graph cannot run on valid inputs: {} fails",
+    "check what this node assumes about the inputs",
+)
+
+# Numbers that do not fit.
+EMPTY_ROW_NAN = Cause(
+    "empty-row-nan",
+    "a query with no visible key gives NaN at {}",
+    "fill masked scores with the lowest finite value, or zero the rows that have no key;"
+    " if such rows never occur, name the padding that does with --padding",
+)
+NOT_FINITE = Cause(
+    "not-finite",
+    "an output is NaN or infinite, starting at {}",
+    "guard this operation, for example a division by a count of zero real tokens",
+)
+FLOAT16_OVERFLOW = Cause(
+    "float16-overflow",
+    "with tensors stored in half precision, the result is changed by an overflow in {}",
+    "keep this node and those that use it in float32 with no cast between them, or export"
+    " from model.half(), which does so for norms",
+)
+FLOAT16_UNDERFLOW = Cause(
+    "float16-underflow",
+    "with tensors stored in half precision, the result is changed by an underflow in {}",
+    "keep this node and those that use it in float32 with no cast between them",
+)
+
+# Against the original.
+INPUT_DROPPED = Cause(
+    "input-dropped",
+    "the --against file takes {}, and this file does not",
+    "an exporter drops an input that nothing reads: check that the model uses it",
+)
+OUTPUT_UNPAIRED = Cause(
+    "output-unpaired",
+    "outputs are compared by name, and only one of the two files has {}",
+    "give the outputs the same names in both files, or remove those that the other lacks",
+)
+DIFFERS_FROM_ORIGINAL = Cause(
+    "differs-from-original",
+    "the outputs differ from those of the --against file, first at {}",
+    "convert or optimise again with this part left as it was",
+)
+
+# The graph is right, and the runtime is not.
+RUNTIME_DIFFERS = Cause(
+    "runtime-differs",
+    "the graph is right node by node, but the runtime computes something else, first at {}",
+    "turn off the runtime's graph optimisations or change its version, and report it there",
+)
+REFUSED = Cause(
+    "refused",
+    "the runtime refuses a graph or inputs that can be evaluated node by node",
+    "export at another opset, or change the runtime's version",
+)
+FALLBACK = Cause(
+    "fallback",
+    "attention did not run on the provider that was named",
+    "export attention in a form that this provider has a kernel for",
+)
+CRASH = Cause(
+    "crash", "the runtime crashed or hung", "report it to the runtime; --timeout allows longer"
+)

@@ -1,0 +1,1 @@
+"""The ways in which graphs write attention. Each file turns one of them into a `Site`."""

@@ -1,0 +1,1 @@
+"""The cause and the place of a failure. Nothing here changes a status."""

@@ -1,0 +1,88 @@
+"""The first site at which two evaluations of a graph, or of two graphs, part."""
+
+from ..evaluate.anatomy import Anatomy, anatomies
+from ..evaluate.gaps import Answer, Gap
+from ..evaluate.noise import jittered
+from ..evaluate.observation import Relay
+from ..evaluate.oracle import Oracle
+from ..evaluate.passages import Passage, passages
+from ..findings import causes
+from ..findings.causes import Cause
+from ..findings.finding import Finding
+from ..graph.site import Site
+from ..scenarios.feeds import feed
+from ..scenarios.samples import Sample
+from ..scenarios.trial import Trial
+from .masking import padding_cause
+from .yardstick import Yardstick
+
+_PAST_THE_SITES = "a node after the last attention site"
+_GENERAL_CAUSES = {
+    "cache": causes.CACHE_MISMATCH,
+    "alone": causes.BATCH_MIXING,
+    "shorter": causes.PADDING_CHANGES_RESULT,
+}
+
+
+def explain_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
+    """For a trial whose samples differ in shape."""
+    general = _GENERAL_CAUSES[trial.kind]
+    yardstick, relay = Yardstick(oracle, trial.first, jittered), Relay(oracle.signature, trial)
+    for sample, tensors in relay:
+        actual = passages(oracle.stepper, tensors)
+        if (index := yardstick.first_off(sample, actual)) is not None:
+            passage, cause = actual[index], None
+            if trial.kind == "cache":
+                query_is_off = yardstick.is_off(index, "query", sample, passage.query)
+                cause = _cache_cause(oracle, sample, passage, query_is_off)
+            elif trial.kind == "shorter":
+                cause = _unseen_mask_fault(oracle, trial.first, sample, passage.site)
+            return Finding(cause or general, oracle.network.name(passage.site))
+        relay.take(Answer(sample, oracle.stepper.run(tensors)))
+    return Finding(general, f"{_PAST_THE_SITES}, in {gap.output}")
+
+
+def _cache_cause(
+    oracle: Oracle, step: Sample, passage: Passage, query_is_off: bool
+) -> Cause | None:
+    if not step.past:
+        return causes.CAUSAL_LEAK  # The start of a sequence depends on what follows it.
+    if query_is_off:
+        return causes.CACHE_POSITION
+    anatomy = _anatomy(oracle, step, passage.site)
+    return causes.CACHE_ALIGNMENT if anatomy and anatomy.hides_own_key else None
+
+
+def _unseen_mask_fault(oracle: Oracle, padded: Sample, short: Sample, site: Site) -> Cause | None:
+    """No other trial shows a faulty mask where the padding is a pad id, or is zeroed first."""
+    if (anatomy := _anatomy(oracle, padded, site)) is None:
+        return None
+    real = {side: padded.real[side] for side in short.changed}
+    cause = padding_cause(oracle, site, anatomy, real)
+    return cause if cause == causes.MASK_MISSING or oracle.signature.pads_by_id else None
+
+
+def explain_unlike_original(oracle: Oracle, original: Oracle, sample: Sample) -> Finding:
+    cause, yardstick = causes.DIFFERS_FROM_ORIGINAL, Yardstick(oracle, sample, oracle.noise)
+    ours, theirs = yardstick.exact, passages(original.stepper, feed(original.signature, sample))
+    if len(theirs) != len(ours):
+        counts = f"it has {len(theirs)} sites and this file {len(ours)}"
+        return Finding(cause, f"an unknown site: {counts}")
+    if (index := yardstick.first_off(sample, theirs)) is None:
+        return Finding(cause, _PAST_THE_SITES)
+    here = _anatomy(oracle, sample, ours[index].site)
+    there = _anatomy(original, sample, theirs[index].site)
+    detail = _differences(here, there) if here and there else ""
+    return Finding(cause, oracle.network.name(ours[index].site), detail)
+
+
+def _anatomy(oracle: Oracle, sample: Sample, site: Site) -> Anatomy | None:
+    return anatomies(oracle.stepper, oracle.signature, sample).get(site)
+
+
+def _differences(here: Anatomy, there: Anatomy) -> str:
+    pairs = {
+        "scale": (f"{here.geometry.scale:.3g}", f"{there.geometry.scale:.3g}"),
+        "heads": (here.geometry.heads, there.geometry.heads),
+    }
+    return "; ".join(f"{name} {a} here, {b} there" for name, (a, b) in pairs.items() if a != b)

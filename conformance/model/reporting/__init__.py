@@ -1,0 +1,1 @@
+"""A model's report. Its prose is made here, from the facts."""

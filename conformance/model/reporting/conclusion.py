@@ -1,0 +1,27 @@
+"""How one trial ended on one runtime, and why."""
+
+from dataclasses import dataclass
+
+from ..findings.finding import Finding
+from ..scenarios.trial import Trial
+from ..verdict.verdicts import Verdict
+
+GRAPH, EMULATION = "graph", "half-emulated"
+"""They stand in place of a runtime, for what is found without one."""
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    runtime: str
+    scenario: str
+    name: str
+    verdict: Verdict
+    finding: Finding | None = None
+    trial: Trial | None = None
+    """None if it is about the file as a whole."""
+
+
+def in_trial(
+    runtime: str, trial: Trial, verdict: Verdict, finding: Finding | None = None
+) -> Conclusion:
+    return Conclusion(runtime, trial.scenario, trial.name, verdict, finding, trial)

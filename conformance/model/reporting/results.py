@@ -1,0 +1,67 @@
+"""Conclusions as results."""
+
+import shlex
+from collections.abc import Sequence
+
+from ...results.ids import CheckId, Label, Place
+from ...results.result import Result
+from ..request import Request
+from ..survey.facts import Survey
+from .conclusion import EMULATION, GRAPH, Conclusion
+
+_EMPTY_ROW = (
+    "A query with no visible key gets an average of V, where PyTorch's SDPA gives zeros."
+    " Only padded tokens differ."
+)
+
+
+def result_of(
+    conclusion: Conclusion, request: Request, survey: Survey | None, started: Sequence[str]
+) -> Result:
+    """`started` are the runtimes that took part."""
+    verdict, finding, runtime = conclusion.verdict, conclusion.finding, conclusion.runtime
+    case = "-".join(f"{conclusion.scenario} {conclusion.name}".split())
+    place = Place(Label(request.path.stem), Label(runtime), survey.dtype if survey else "unknown")
+    tags = (conclusion.scenario, *(conclusion.trial.tags if conclusion.trial else ()))
+    note = verdict.note
+    if "all-masked" in tags and verdict.status == "pass" and survey and _averages(survey):
+        note = _EMPTY_ROW
+    details = filter(None, (verdict.detail, finding.detail if finding else None))
+    # With no runtime named, the settings might ask for one that this run did without.
+    to_rerun_on = started[:1] if runtime in (GRAPH, EMULATION) else [runtime]
+    return Result(
+        CheckId(case, place),
+        tags=tags,
+        route="model",
+        status=verdict.status,
+        ratio=verdict.ratio,
+        diagnosis=finding.diagnosis if finding else verdict.detail,
+        cause=finding.cause.id if finding else None,
+        remedy=finding.cause.remedy if finding else None,
+        detail="\n".join(dict.fromkeys(details)) or None if finding else None,
+        note=note,
+        compared=verdict.compared,
+        rerun=_command(request, to_rerun_on),
+    )
+
+
+def _averages(survey: Survey) -> bool:
+    return any(site.facts and site.facts.empty_row == "an average of V" for site in survey.sites)
+
+
+def _command(request: Request, runtimes: Sequence[str]) -> str:
+    options = [
+        *(("--runtime", name) for name in runtimes),
+        ("--against", request.against),
+        ("--inputs", request.given_in),
+        *(("--role", f"{name}={role}") for name, role in request.roles.items()),
+        *(("--size", f"{axis}={size}") for axis, size in request.sizes.items()),
+        *(("--padding", style) for style in request.named_paddings),
+    ]
+    words = ["attncheck", "model", str(request.path)]
+    for option, value in options:
+        if value is not None:
+            words += [option, str(value)]
+    if request.causal is not None:
+        words.append("--causal" if request.causal else "--no-causal")
+    return shlex.join(words)

@@ -1,0 +1,34 @@
+"""Every scenario, in the order of the report."""
+
+from collections.abc import Callable, Iterator
+
+from ..interface.signature import Signature
+from . import batch, cached, causal, dynamic_axes, long_sequence, own_inputs, padding, plain
+from .maker import TrialMaker
+from .samples import Padding
+from .trial import CROSS, Trial
+
+Scenario = Callable[[TrialMaker], Iterator[Trial]]
+SCENARIOS: tuple[Scenario, ...] = (
+    plain.trials,
+    padding.trials,
+    causal.trials,
+    cached.trials,
+    batch.trials,
+    dynamic_axes.trials,
+    long_sequence.trials,
+    own_inputs.trials,
+)
+AGREEMENT, AGAINST, HALF_PRECISION = "agreement", "against", "half precision"
+"""The scenarios that compare two evaluations of one sample."""
+
+
+def plan_trials(signature: Signature, paddings: tuple[Padding, ...]) -> list[Trial]:
+    make = TrialMaker(signature, paddings)
+    trials = [trial for scenario in SCENARIOS for trial in scenario(make)]
+    return trials + [_agreement(trial) for trial in trials if trial.agreement]
+
+
+def _agreement(trial: Trial) -> Trial:
+    tags = (CROSS,) if CROSS in trial.tags else ()
+    return Trial(AGREEMENT, trial.agreement, "agreement", trial.first, tags=tags)

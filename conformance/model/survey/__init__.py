@@ -1,0 +1,1 @@
+"""All that is learnt about a model before any runtime runs it."""

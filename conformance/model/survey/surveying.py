@@ -1,0 +1,142 @@
+"""The steps of a survey, in order."""
+
+from dataclasses import replace
+
+from ...errors import UsageError
+from ..evaluate.anatomy import Anatomies, Anatomy, anatomies
+from ..evaluate.stepper import Stepper, stepper_for
+from ..findings import causes
+from ..findings.finding import Finding
+from ..graph.network import Network
+from ..graph.site import Site
+from ..interface import names
+from ..interface.inputs import read_inputs
+from ..interface.signature import Signature
+from ..request import Request
+from ..scenarios.feeds import feed
+from ..scenarios.samples import unpadded
+from .causality import causal_evidence
+from .facts import SiteFacts, SiteRecord, Survey
+from .fit import require_own_inputs_fit, require_own_inputs_run
+from .polarity import with_polarity
+from .sizing import sized
+from .structure import structural_faults
+
+
+def survey(request: Request) -> Survey:
+    stepper = stepper_for(request.path)
+    network = stepper.network
+    originals = [stepper_for(request.against).network] if request.against else []
+    files = sorted(set().union(*(each.external_files() for each in (network, *originals))))
+    unpaired = [fault for original in originals for fault in _unpaired(network, original)]
+    if not network.sites:
+        return Survey(network.dtype, files, network.unrecognised(), [Finding(causes.NO_ATTENTION)])
+
+    signature = _signature(request, stepper)
+    random = _random_outputs(stepper, signature)
+    steady = tuple(port for port in signature.outputs if port.name not in random)
+    signature = with_polarity(stepper, replace(signature, outputs=steady), request.roles)
+    require_own_inputs_run(stepper, signature)
+
+    usual = anatomies(stepper, signature, unpadded(signature))
+    empty = _with_no_real_token(stepper, signature)
+    causal_because = "--causal says so" if request.causal else ""
+    if request.causal is None:
+        causal_because = causal_evidence(network, signature, usual)
+    signature = replace(signature, causal=bool(causal_because))
+
+    faults = [*structural_faults(network, signature, usual), *unpaired]
+    if not steady:
+        faults.append(Finding(causes.RANDOM_OUTPUTS, network.random_nodes()[0]))
+    reached = _in_a_later_step(stepper, signature, usual) | usual
+    return Survey(
+        dtype=network.dtype,
+        files=files,
+        unrecognised=network.unrecognised(),
+        faults=faults,
+        signature=signature,
+        sites=[_record(site, reached.get(site), empty.get(site)) for site in network.sites],
+        causal_because=causal_because,
+        random_outputs=random,
+        weight_bytes=sum(each.widened_bytes() for each in (network, *originals)),
+    )
+
+
+def _unpaired(network: Network, original: Network) -> list[Finding]:
+    if network.outputs.keys().isdisjoint(original.outputs):
+        raise UsageError(f"{original.path} and {network.path} have no output of the same name")
+    lonely = {
+        causes.INPUT_DROPPED: original.inputs.keys() - network.inputs.keys(),
+        causes.OUTPUT_UNPAIRED: original.outputs.keys() ^ network.outputs.keys(),
+    }
+    return [
+        Finding(cause, ", ".join(map(repr, sorted(found)[:3])))
+        for cause, found in lonely.items()
+        if found
+    ]
+
+
+def _signature(request: Request, stepper: Stepper) -> Signature:
+    def read(tokens_first: bool) -> Signature:
+        ranks = {name: array.ndim for name, array in request.given.items()}
+        inputs = read_inputs(stepper.network, request.roles, ranks, tokens_first)
+        signature = replace(inputs, given=request.given)
+        require_own_inputs_fit(signature)
+        return sized(stepper, signature, request.sizes)
+
+    signature = read(tokens_first=False)
+    return read(tokens_first=True) if _attends_across_rows(stepper, signature) else signature
+
+
+def _attends_across_rows(stepper: Stepper, signature: Signature) -> bool:
+    """nn.MultiheadAttention puts the tokens first. If no mask or name says so, the scores do."""
+    names_its_batch = any(names.BATCH.found_in(port.dims) for port in signature.inputs)
+    if names_its_batch or signature.has_padders or not signature.having("features"):
+        return False
+    found = anatomies(stepper, signature, unpadded(signature))
+    keys = {anatomy.geometry.keys for anatomy in found.values()}
+    return keys == {signature.sizes["batch"]} and keys != {signature.sizes["query"]}
+
+
+def _random_outputs(stepper: Stepper, signature: Signature) -> list[str]:
+    """Those that differ between two evaluations of the same inputs."""
+    if not stepper.network.random_nodes():
+        return []
+    tensors = feed(signature, unpadded(signature))
+    first, second = stepper.run(tensors), stepper.run(tensors)
+    return [name for name in first if first[name].tobytes() != second[name].tobytes()]
+
+
+def _with_no_real_token(stepper: Stepper, signature: Signature) -> Anatomies:
+    if not signature.has_padders:
+        return {}
+    usual = unpadded(signature)
+    blank = replace(usual, real={side: ~real for side, real in usual.real.items()})
+    return anatomies(stepper, signature, blank)
+
+
+def _in_a_later_step(stepper: Stepper, signature: Signature, usual: Anatomies) -> Anatomies:
+    """A merged decoder has a branch that only a filled cache reaches."""
+    if not signature.varies("past") or len(usual) == len(stepper.network.sites):
+        return {}
+    later = unpadded(signature, {"past": 2, "query": min(2, signature.sizes["query"])})
+    return anatomies(stepper, signature, later)
+
+
+def _record(site: Site, usual: Anatomy | None, empty: Anatomy | None) -> SiteRecord:
+    if usual is None:
+        return SiteRecord(site.node.name, site.spelling, None)
+    padded = (empty or usual).hiding
+    hides_every_key = padded.marked.all() or padded.by_length
+    facts = SiteFacts(
+        heads=usual.geometry.heads,
+        head_size=usual.geometry.head_size,
+        scale=usual.geometry.scale,
+        is_causal=usual.is_causal,
+        is_masked=bool(padded.marked.any() or usual.hiding.marked.any()),
+        by_length=usual.hiding.by_length,
+        fill=padded.fill or usual.hiding.fill,
+        is_guarded=site.guarded,
+        empty_row=empty.filling if empty and hides_every_key else None,
+    )
+    return SiteRecord(site.node.name, site.spelling, facts)

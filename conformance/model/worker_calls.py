@@ -1,0 +1,61 @@
+"""What workers are asked. ONNX's libraries are imported inside, so the parent never loads them."""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+
+from ..processes.runtimes import RuntimeOpener
+from .evaluate.observation import Observation, observe
+from .findings.finding import SiteName
+from .interface.signature import Signature
+from .reporting.conclusion import Conclusion
+from .request import Request
+from .scenarios.feeds import feed
+from .scenarios.samples import Sample
+from .scenarios.trial import Trial
+from .survey.facts import Survey
+
+
+def survey_file(request: Request) -> Survey:
+    from .survey.surveying import survey
+
+    return survey(request)
+
+
+def run_trials(
+    runtime: RuntimeOpener, path: Path, survey: Survey, trials: list[Trial]
+) -> Iterator[Observation]:
+    """On the user's own file, untouched."""
+    signature = survey.signature
+    session = cache(lambda: runtime.load(path, survey.dtype))
+    outputs_of = lru_cache(2)(lambda sample: session().run(feed(signature, sample)))
+    has_run = False
+    for trial in trials:
+        seen = observe(signature, trial, session().run, outputs_of)
+        seen.ran.update(session().ran())
+        yield seen
+        error = seen.flaw.error if seen.flaw else None
+        if error is None:
+            has_run = True
+        elif has_run:  # After a refusal, OpenVINO refuses inputs that it took before.
+            session.cache_clear()
+            # The error's frames would keep the old session in memory.
+            error.__traceback__ = error.__cause__ = error.__context__ = None
+
+
+def conclude_trials(
+    request: Request, signature: Signature, seen: dict[Trial, dict[str, Observation]]
+) -> Iterator[Conclusion]:
+    from .analysis import conclude
+
+    return conclude(request, signature, seen)
+
+
+def locate_on_runtime(
+    runtime: RuntimeOpener, path: Path, signature: Signature, sample: Sample
+) -> SiteName | None:
+    from .evaluate.oracle import Oracle
+    from .evaluate.stepper import stepper_for
+    from .locate.on_runtime import first_wrong_site
+
+    return first_wrong_site(Oracle(stepper_for(path), signature), runtime, sample)
