@@ -129,6 +129,17 @@ def encoder(path, causal=False, inputs=None, **options):
     return write(path, body, inputs or token_inputs(), **options)
 
 
+def pooling(path, also=lambda states, real: states[:, 0], **options):
+    """An encoder with a pooler of its first token, and one more pooled output."""
+
+    def body(toy, tokens, real):
+        states = toy.stack(toy.embed(tokens), real.bool())
+        return states, toy.head(states[:, 0]), also(states, real)
+
+    outputs = {"out": TOKENS, "pooled": {0: "batch"}, "also": {0: "batch"}}
+    return write(path, body, token_inputs(), outputs, **options)
+
+
 def decoder(path, half=False, **options):
     def body(toy, tokens, real, *past):
         offset = 0 if toy.fault == "no-offset" else past[0].shape[2]
@@ -207,6 +218,18 @@ def merged(path, fault=""):
     first.graph.CopyFrom(helper.make_graph([choice], "merged", *ends))
     onnx.save(first, path)
     return path
+
+
+def attention(path, results="float[batch, n, 8] y", after="y = Identity(a)", **changes):
+    """One Attention from `x` to `a`, in ONNX's text. The rest of the graph is the caller's."""
+    parts = {"more": "", "before": "q = Identity(x)", "scale": 0.5, "type": "float"} | changes
+    text = f"""<ir_version: 10, opset_import: ["": 23]>
+        g ({parts["type"]}[batch, n, 8] x {parts["more"]}) => ({results}) {{
+            {parts["before"]}
+            a = Attention<q_num_heads = 2, kv_num_heads = 2, scale = {parts["scale"]}>(q, x, x)
+            {after}
+        }}"""
+    return from_text(path, text)
 
 
 def from_text(path, text):

@@ -10,12 +10,6 @@ from onnx import helper, numpy_helper
 
 from attncheck.conformance.errors import UsageError
 
-SELF_ATTENTION = """<ir_version: 10, opset_import: ["": 23]>
-    g (float[batch, n, 8] x {more}) => (float[batch, n, 8] y) {{
-        {before}
-        y = Attention<q_num_heads = 2, kv_num_heads = 2>(q, x, x)
-    }}"""
-
 
 def test_a_sound_conversion_agrees_with_its_original(judge, path):
     converted = exports.ort_float16(toys.encoder(path), path.with_name("half.onnx"))
@@ -54,7 +48,7 @@ def test_causal_overrules_what_the_graph_shows(judge, path):
 
 def test_an_unclear_input_names_the_option_that_settles_it(judge, path):
     before = "f = Cast<to = 1>(extra) q = Add(x, f)"
-    toys.from_text(path, SELF_ATTENTION.format(more=", int64[batch, n, 8] extra", before=before))
+    toys.attention(path, more=", int64[batch, n, 8] extra", before=before)
     with pytest.raises(UsageError, match="--role extra=ROLE"):
         judge(path)
     assert_passes(judge(path, roles={"extra": "zeros"}), "batch")
@@ -83,13 +77,13 @@ def test_a_site_inside_a_function(judge, path):
 def test_dropout_left_on(judge, path):
     before = """rate = Constant<value = float {0.5}>() on = Constant<value = bool {1}>()
         q = Dropout(x, rate, on)"""
-    toys.from_text(path, SELF_ATTENTION.format(more="", before=before))
+    toys.attention(path, before=before)
     assert_fails(judge(path), "dropout-active", "Dropout")
 
 
 def test_a_random_output_is_left_out_and_is_not_enough_for_a_pass(judge, path):
     before = "noise = RandomNormalLike(x) q = Add(x, noise)"
-    toys.from_text(path, SELF_ATTENTION.format(more="", before=before))
+    toys.attention(path, before=before)
     assert_fails(judge(path), "random-outputs", "RandomNormalLike")
     model = onnx.load(toys.encoder(path))
     model.graph.node.append(helper.make_node("RandomNormalLike", ["out"], ["noise"]))

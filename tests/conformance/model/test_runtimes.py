@@ -1,16 +1,17 @@
 """A right graph on a wrong runtime: the runtime is blamed, and the graph is not."""
 
+import itertools
 from types import SimpleNamespace
 
 import model_toys as toys
 import onnx
 import onnxruntime
 import pytest
-from model_verdicts import assert_fails, causes
+from model_verdicts import assert_fails, causes, not_tested, scenarios
 
 from attncheck.conformance.model import check
 from attncheck.conformance.processes.child import WorkerDied
-from attncheck.runners.base import Fallback, Refused, Unsupported
+from attncheck.runners.base import Fallback, Refused, Unavailable, Unsupported
 
 
 def plug(monkeypatch, load):
@@ -50,6 +51,56 @@ def test_a_runtime_that_gives_nothing_never_passes(judge, path, monkeypatch, err
     assert causes(report) == found
     assert report.exit_status == 1
     assert all("its own words" in f"{r.diagnosis} {r.detail}" for r in report.results)
+
+
+def faithful(file, change=lambda call, feed, outputs: None):
+    session, calls = onnxruntime.InferenceSession(file), itertools.count(1)
+    names = [output.name for output in session.get_outputs()]
+
+    def run(feed):
+        outputs = dict(zip(names, session.run(names, feed), strict=True))
+        change(next(calls), feed, outputs)
+        return outputs
+
+    return run
+
+
+@pytest.mark.parametrize("named", [["ort-cpu"], []])
+def test_a_runtime_that_vanishes_in_mid_run(judge, path, monkeypatch, named):
+    def vanish(call, feed, outputs):
+        if call > 3:
+            raise Unavailable("the device is lost")
+
+    plug(monkeypatch, lambda file: faithful(file, vanish))
+    report = judge(toys.encoder(path), named)
+    assert report.exit_status == 3
+    assert "the device is lost" in report.verdict().reason
+
+
+def test_a_runtime_that_declines_what_an_option_names(judge, path, monkeypatch):
+    def decline(call, feed, outputs):
+        if not feed["attention_mask"][:, 0].all():
+            raise Unsupported("right padding only")
+
+    plug(monkeypatch, lambda file: faithful(file, decline))
+    report = judge(toys.encoder(path))
+    assert report.exit_status == 0
+    assert "all of left padding" in not_tested(report)
+    assert judge(path, padding=["right", "left"]).verdict() == (
+        1,
+        "nothing was compared for the left padding checks on ort-cpu",
+    )
+
+
+def test_a_pooler_does_not_excuse_a_runtimes_leak(judge, path, monkeypatch):
+    def leak(call, feed, outputs):
+        if not feed["attention_mask"][:, 0].all():
+            outputs["out"] += feed["input_ids"][:, :1, None] / 1000
+
+    plug(monkeypatch, lambda file: faithful(file, leak))
+    report = judge(toys.pooling(path), padding=["left"])
+    assert "left padding" in scenarios(report, "fail")
+    assert causes(report) == {"runtime-differs"}
 
 
 def test_a_wrong_declaration_is_the_graphs_fault(judge, path):
