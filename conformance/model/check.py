@@ -29,7 +29,7 @@ from .verdict.verdicts import Verdict
 
 _LARGE_BYTES = 2**27
 """A worker that holds more weights than this gives its memory back while the runtimes run."""
-_NO_SITE = "no site that can be named: each is right once its output is exposed"
+_NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
 
 
 def check_model(

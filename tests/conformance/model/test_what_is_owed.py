@@ -61,6 +61,7 @@ def test_only_an_operators_stated_limit_excuses_its_error(judge, path):
     excused = [result for result in report.results if result.status == "unsupported"]
     assert excused
     assert all("only in a batch of one" in result.diagnosis for result in excused)
+    assert not causes(judge(path, padding=["empty"]))
 
 
 def test_some_of_the_inputs_are_completed_and_checked(judge, path):

@@ -14,18 +14,20 @@ from ..walking import operand, operands
 _DEFAULT_FILL = -1e4
 _PAST_KEY, _NONPAD_LENGTHS = 4, 6
 """Inputs of ONNX's Attention."""
-_TOTAL_LENGTH = 6
-"""An input of GroupQueryAttention."""
+_LAST_KEYS, _TOTAL_LENGTH = 5, 6
+"""Inputs of GroupQueryAttention."""
 
 
 def _one_query(arguments: Sequence[Any]) -> str | None:
     return "it takes one query at a time" if arguments[0].shape[1] != 1 else None
 
 
-def _one_row_of_queries_after_a_cache(arguments: Sequence[Any]) -> str | None:
+def _limits_of_grouped_queries(arguments: Sequence[Any]) -> str | None:
     batch, queries = arguments[0].shape[:2]
     if batch > 1 and 1 < queries < arguments[_TOTAL_LENGTH].item():
         return "it takes several queries after a cache only in a batch of one"
+    if (arguments[_LAST_KEYS] == -1).any():
+        return "it is told each row's last key, so it takes no empty row"
     return None
 
 
@@ -49,10 +51,10 @@ _MICROSOFT = {
     "MultiHeadAttention": Operator(_APART, key_mask=4, bias=5),
     "GroupQueryAttention": Operator(
         _APART,
-        lengths=5,
+        lengths=_LAST_KEYS,
         bias=10,
         causal_by_default=True,
-        limit_passed=_one_row_of_queries_after_a_cache,
+        limit_passed=_limits_of_grouped_queries,
     ),
     "DecoderMaskedMultiHeadAttention": Operator(
         _APART, key_mask=3, bias=4, limit_passed=_one_query
