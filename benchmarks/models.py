@@ -17,8 +17,8 @@ from model_files import recipes
 
 def main(folder, pattern=""):
     folder.mkdir(parents=True, exist_ok=True)
-    print("| File | MB | Expected | Found | Worst pass / bound | s | CPU s | Peak MB | Target MB |")
-    print("|---|--:|---|---|--:|--:|--:|--:|--:|")
+    print("| File | MB | Expected | Found | Worst pass / bound | s | CPU s | Peak MB |")
+    print("|---|--:|---|---|--:|--:|--:|--:|")
     wrong = 0
     for name, (make, expected) in recipes(folder).items():
         if not re.search(pattern, name):
@@ -36,8 +36,7 @@ def main(folder, pattern=""):
         wrong += (status, causes) != ((1, [expected]) if expected else (0, []))
         print(
             f"| {name} | {size:.0f} | {expected or 'pass'} | {', '.join(causes) or 'pass'}"
-            f" | {margin:.2f} | {seconds:.1f} | {cpu:.1f} | {peak:.0f}"
-            f" | {3 * size + 500:.0f} |",
+            f" | {margin:.2f} | {seconds:.1f} | {cpu:.1f} | {peak:.0f} |",
             flush=True,
         )
     return wrong
