@@ -93,3 +93,8 @@ class Runtime:
     takes: Artefact = Artefact.ONNX
     environment: Mapping[str, str] | None = None
     """Variables that must be set before the runtime's libraries load."""
+    needs_gpu: bool = False
+    builds_engines: bool = False
+    """Whether each graph and range of shapes costs seconds, so that a run takes only some."""
+    times_kernels: bool = False
+    """Whether it picks kernels by timing them, which a second worker on the GPU would disturb."""

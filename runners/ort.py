@@ -1,14 +1,14 @@
 """ONNX Runtime, on one execution provider, with proof from the profile of where attention ran."""
 
 import ctypes
-import json
-import os
+import hashlib
+import math
 import platform
 import re
+import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,76 +17,73 @@ import numpy as np
 import onnxruntime as ort
 
 from ..spec.dtypes import Array, Tensors, numpy_type
-from .base import Fallback, Graph, Options, Refused, Unavailable, Unsupported
+from .base import Graph, Options, Unavailable
+from .cuda import first_gpu
+from .native_output import STDERR, STDOUT, Printed, captured
+from .nvidia_wheels import load_tensorrt_wheel, load_wheels_for_onnx_runtime
+from .ort_limits import CPU, CUDA, TENSORRT, WEBGPU, Stray, fallback, reason_in, refusal
+from .ort_profile import read_placement
 
-_CPU = "CPUExecutionProvider"
-_CUDA = "CUDAExecutionProvider"
-_TENSORRT = "TensorrtExecutionProvider"
-_WEBGPU = "WebGpuExecutionProvider"
 _ONNX_BFLOAT16 = 16
-_ATTENTION_WORK = re.compile("Attention|MatMul|Gemm|Einsum|Softmax")
-_DECLARED = re.compile("Could not find an implementation|not implemented for")
-_TYPE_NAMES = {"float": "float32", "float16": "float16", "bfloat16": "bfloat16"}
+_ERRORS_ONLY, _SILENT = 3, 4
 
 
 class OrtRunner:
     def __init__(self, provider: str, options: Options) -> None:
         self.provider, self.options = provider, options
-        ort.set_default_logger_severity(3)
-        if provider == _WEBGPU:
-            self.device = _webgpu_device()
+        ort.set_default_logger_severity(_ERRORS_ONLY)
+        self.device = f"{platform.machine()} CPU"
+        if provider == WEBGPU:
+            adapter = _webgpu_device().device
+            self.device = f"{adapter.vendor} {adapter.type.name}, WebGPU"
         elif provider not in ort.get_available_providers():
             raise Unavailable(f"this build of ONNX Runtime {ort.__version__} has no {provider}")
-        elif provider != _CPU:
-            ort.preload_dlls()
+        elif provider != CPU:
+            self.device = first_gpu().name
+            _load_nvidia_libraries(provider)
 
     def describe(self) -> dict[str, str]:
-        device = f"{platform.machine()} CPU" if self.provider == _CPU else "CUDA device 0"
-        if self.provider == _WEBGPU:
-            kind = self.device.device.type.name
-            device = f"{self.device.device.vendor} {kind}, WebGPU"
-        return {"version": ort.__version__, "device": device}
+        return {"version": ort.__version__, "device": self.device}
 
     def load(self, graph: Graph, dtype: str) -> "OrtSession":
         settings = ort.SessionOptions()
         settings.intra_op_num_threads = self.options.threads
-        settings.log_severity_level = 4
+        settings.log_severity_level = _SILENT
         if self.options.variant == "noopt":
             settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
         if self.options.frugal:
             settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False
             settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        providers: list[tuple[str, dict[str, str]]] | None = None
-        if self.provider == _WEBGPU:
-            settings.add_provider_for_devices([self.device], {})
-        else:
-            providers = [(self.provider, self._provider_options(dtype))]
-        session = OrtSession(graph, settings, providers, self.provider, dtype)
-        if self.provider == _WEBGPU:
-            session.facts["adapter"] = self.device.device.type.name
-        return session
+        if self.provider == WEBGPU:
+            settings.add_provider_for_devices([_webgpu_device()], {})
+            session = OrtSession(self, graph, dtype, settings, None)
+            session.facts["adapter"] = _webgpu_device().device.type.name
+            return session
+        providers = [(self.provider, self._provider_options(graph, dtype))]
+        return OrtSession(self, graph, dtype, settings, providers)
 
-    def _provider_options(self, dtype: str) -> dict[str, str]:
-        if self.provider == _CUDA:
+    def _provider_options(self, graph: Graph, dtype: str) -> dict[str, str]:
+        if self.provider == CUDA:
             return {"use_tf32": str(int(dtype == "tf32"))}
-        if self.provider == _TENSORRT:
-            # The provider's networks are weakly typed: without these, half graphs run in float32.
-            flags = {"float16": "trt_fp16_enable", "bfloat16": "trt_bf16_enable"}
-            return {flags[dtype]: "True"} if dtype in flags else {}
-        return {}
+        if self.provider != TENSORRT:
+            return {}
+        # The provider's networks are weakly typed: without these, half graphs run in float32.
+        flags = {"float16": "trt_fp16_enable", "bfloat16": "trt_bf16_enable"}
+        precision = {flags[dtype]: "True"} if dtype in flags else {}
+        return precision | _tensorrt_caches(graph)
 
 
 class OrtSession:
     def __init__(
-        self, graph: Graph, settings: Any, providers: Any, provider: str, dtype: str
+        self, runner: OrtRunner, graph: Graph, dtype: str, settings: Any, providers: Any
     ) -> None:
-        self.provider = provider
-        self.facts = {"provider": provider}
-        if provider in (_CUDA, _TENSORRT):
+        self.provider, self.discards_values = runner.provider, runner.options.build_only
+        self.facts = {"provider": self.provider}
+        if self.provider in (CUDA, TENSORRT):
             self.facts["tf32"] = "on" if dtype == "tf32" else "off"
-        self.strays: list[str] = []
+        self.strays: list[Stray] = []
         # A float32 graph on the CPU can land nowhere else and be computed in nothing else.
-        self.profiling = provider != _CPU or dtype != "float32"
+        self.profiling = self.provider != CPU or dtype != "float32"
         if self.profiling:
             folder = tempfile.TemporaryDirectory(prefix="attncheck-")
             weakref.finalize(self, folder.cleanup)
@@ -94,33 +91,39 @@ class OrtSession:
             settings.profile_file_prefix = str(Path(folder.name, "profile"))
         else:
             self.facts["compute"] = "float32"
-        try:
-            self.session = ort.InferenceSession(graph, settings, providers, enable_fallback=0)
-        except Exception as error:
-            raise _refusal(error) from error
-        if self.session.get_providers()[0] != provider:
-            raise Fallback(f"ONNX Runtime could not start {provider} and chose the CPU instead")
+        self.session = _open_session(graph, settings, providers, self.provider)
         ends = (*self.session.get_inputs(), *self.session.get_outputs())
         self.has_bfloat16 = any(end.type == "tensor(bfloat16)" for end in ends)
         self.outputs = [output.name for output in self.session.get_outputs()]
+        self.cuda_kernels: list[str] = []
 
     def run(self, feed: Tensors) -> Tensors:
         try:
-            if self.provider == _CUDA:
-                with _noting_cuda_kernel(self.facts):
-                    arrays = self._run(feed)
-            else:
-                arrays = self._run(feed)
+            arrays = self._run_on_cuda(feed) if self.provider == CUDA else self._run(feed)
         except Exception as error:
-            raise _refusal(error) from error
+            raise refusal(error) from error
         if self.profiling:
-            self._read_profile()
+            self.profiling = False
+            self.strays, facts = read_placement(Path(self.session.end_profiling()), self.provider)
+            self.facts |= facts
         if self.strays:
-            raise Fallback(f"{', '.join(self.strays)}, not on {self.provider}")
+            raise fallback(self.provider, self.strays)
+        if self.discards_values:
+            raise Unavailable("the graph was placed and launched, and its outputs not judged")
         return dict(zip(self.outputs, arrays, strict=True))
 
     def ran(self) -> dict[str, str]:
-        return dict(self.facts)
+        chosen = {"kernel": "+".join(self.cuda_kernels)} if self.cuda_kernels else {}
+        return self.facts | chosen
+
+    def _run_on_cuda(self, feed: Tensors) -> list[Array]:
+        """The provider names the attention kernel that it chose only on standard output."""
+        try:
+            with captured(STDOUT) as printed:
+                return self._run(feed)
+        finally:
+            names = re.findall(r"SdpaKernel=(\w+)", printed.text)
+            self.cuda_kernels = sorted({name.lower() for name in names})
 
     def _run(self, feed: Tensors) -> list[Array]:
         if not self.has_bfloat16:
@@ -128,24 +131,46 @@ class OrtSession:
         values = {name: _to_ort(array) for name, array in feed.items()}
         return [_from_ort(out) for out in self.session.run_with_ort_values(self.outputs, values)]
 
-    def _read_profile(self) -> None:
-        self.profiling = False
-        events = json.loads(Path(self.session.end_profiling()).read_bytes())
-        nodes = [e["args"] for e in events if _ATTENTION_WORK.search(e["args"].get("op_name", ""))]
-        self.strays = sorted(
-            {
-                f"{node['op_name']} ran on {node['provider']}"
-                for node in nodes
-                if node.get("provider", self.provider) != self.provider
-            }
-        )
-        types = {
-            name for node in nodes for end in node.get("input_type_shape", [])[:1] for name in end
-        }
-        if compute := sorted(_TYPE_NAMES[name] for name in types & _TYPE_NAMES.keys()):
-            self.facts["compute"] = "+".join(compute)
-        if fused := sorted({node["op_name"] for node in nodes if "Attention" in node["op_name"]}):
-            self.facts.setdefault("kernel", "+".join(fused))
+
+def _open_session(graph: Graph, settings: Any, providers: Any, provider: str) -> Any:
+    session = None
+    # Only its log says why a provider did not start.
+    with captured(STDERR) if provider in (CUDA, TENSORRT) else nullcontext(Printed()) as log:
+        try:
+            session = ort.InferenceSession(graph, settings, providers, enable_fallback=0)
+        except Exception as error:
+            if "Please install TensorRT libraries" not in str(error):
+                raise refusal(error) from error
+    if session is None or session.get_providers()[0] != provider:
+        why = re.sub(r"\x1b\[[\d;]*m", "", log.text).rpartition("with error: ")[2]
+        raise Unavailable(f"ONNX Runtime could not start {provider}: {reason_in(why)}")
+    session.disable_fallback()
+    return session
+
+
+def _load_nvidia_libraries(provider: str) -> None:
+    load_wheels_for_onnx_runtime()
+    if sys.platform == "win32" and hasattr(ort, "preload_dlls"):
+        ort.preload_dlls()
+    if provider == TENSORRT:
+        load_tensorrt_wheel()
+
+
+def _tensorrt_caches(graph: Graph) -> dict[str, str]:
+    """A graph is loaded again after a wrong value, and need not be built again."""
+    folder = Path(_scratch().name)
+    options = {"trt_timing_cache_enable": "True", "trt_timing_cache_path": str(folder)}
+    if isinstance(graph, bytes):
+        # The provider tells graphs apart only by the names in them, which ours share.
+        own = folder / hashlib.sha256(graph).hexdigest()
+        own.mkdir(exist_ok=True)
+        options |= {"trt_engine_cache_enable": "True", "trt_engine_cache_path": str(own)}
+    return options
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="attncheck-")
 
 
 @cache
@@ -154,25 +179,9 @@ def _webgpu_device() -> Any:
 
     ort.register_execution_provider_library("webgpu", onnxruntime_ep_webgpu.get_library_path())
     for device in ort.get_ep_devices():
-        if device.ep_name == _WEBGPU:
+        if device.ep_name == WEBGPU:
             return device
     raise Unavailable("ONNX Runtime found no device for WebGPU")
-
-
-@contextmanager
-def _noting_cuda_kernel(facts: dict[str, str]) -> Iterator[None]:
-    """The CUDA provider names the attention kernel that it chose only on standard output."""
-    with tempfile.TemporaryFile() as capture:
-        saved = os.dup(1)
-        os.dup2(capture.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 1)
-            os.close(saved)
-        capture.seek(0)
-        if kernels := sorted(set(re.findall(rb"SdpaKernel=(\w+)", capture.read()))):
-            facts["kernel"] = b"+".join(kernels).decode().lower()
 
 
 def _to_ort(array: Array) -> Any:
@@ -184,12 +193,6 @@ def _to_ort(array: Array) -> Any:
 def _from_ort(value: Any) -> Array:
     if value.element_type() != _ONNX_BFLOAT16:
         return np.array(value.numpy())
-    data = ctypes.string_at(value.data_ptr(), value.tensor_size_in_bytes())
-    return np.frombuffer(data, numpy_type("bfloat16")).reshape(value.shape())
-
-
-def _refusal(error: Exception) -> Refused | Unsupported:
-    """With the message, less the error code and the C++ signature that come before it."""
-    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
-    text = re.sub(r"\S*/\w+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ", "", text)
-    return Unsupported(text) if _DECLARED.search(text) else Refused(text)
+    dtype, shape = numpy_type("bfloat16"), value.shape()
+    data = ctypes.string_at(value.data_ptr(), math.prod(shape) * dtype.itemsize)
+    return np.frombuffer(data, dtype).reshape(shape)

@@ -5,24 +5,22 @@ import re
 import zlib
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from .base import Graph, Refused, Store, Unavailable, Unsupported
+from .cuda import Gpu
+from .trt_profiles import Profile
 
-Shape = tuple[int, ...]
-Profile = tuple[tuple[str, Shape, Shape], ...]
-"""For each input, its smallest and largest shape."""
-
-# Attention fuses only where these are known at build time, so each value gets its own engine.
-_PINNED_AXES = {"heads", "kv_heads", "head_size", "value_size", "half_size", "positions"}
-_MASK = "mask_"
-"""Starts the name of an axis that is either 1 or that of the scores with the rest of its name."""
 _NO_DRIVER = re.compile("CUDA error 35|cudaError 35|driver version is insufficient|catchCudaError")
 # The limits that TensorRT documents for its attention layer and for the Attention operator.
 _DECLARED = re.compile(
     "TensorRT only supports|not supported in TensorRT|mask cannot be used together"
     "|Key and Value must have the same shape at dimension 3"
 )
+_NOT_FUSABLE = "not supported by a dedicated kernel"
+_CODE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+"""An engine depends on the flags that this file sets."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,13 @@ class Engine:
 
 
 class Builder:
-    def __init__(self, module: str, store: Store) -> None:
+    def __init__(self, module: str, store: Store, gpu: Gpu | None, decomposable: bool) -> None:
+        """With no GPU, TensorRT-RTX builds for its default targets."""
         self.trt, self.store = import_module(module), store
+        self.gpu, self.decomposable = gpu, decomposable
+        self.is_rtx = module == "tensorrt_rtx"
+        if gpu and self.is_rtx:
+            _require_rtx_target(self.trt, gpu)
         self.log: list[tuple[Any, str]] = []
         log = self.log
 
@@ -45,7 +48,7 @@ class Builder:
         try:
             self.builder = self.trt.Builder(self.logger)
         except (TypeError, RuntimeError) as error:
-            raise Unavailable(f"TensorRT cannot start: {self._errors() or error}") from error
+            raise Unavailable(f"TensorRT cannot start: {self.errors() or error}") from error
 
     def parse(self, graph: Graph) -> tuple[Any, Any]:
         """The network, and the parser, which owns the weights and so must outlive the build."""
@@ -58,20 +61,21 @@ class Builder:
         )
         if not parsed:
             reasons = [parser.get_error(i).desc() for i in range(parser.num_errors)]
-            raise _refusal("parser", _joined(reasons) or self._errors())
+            raise _refusal("parser", _joined(reasons) or self.errors())
         for layer in map(network.get_layer, range(network.num_layers)):
-            if layer.type.name == "ATTENTION_INPUT":
-                # Otherwise the build fails wherever no fused kernel fits, as in float32.
+            if self.decomposable and layer.type.name == "ATTENTION_INPUT":
                 layer.__class__ = self.trt.IAttentionInputLayer
                 layer.attention.decomposable = True
         return network, parser
 
-    def build(self, graph: Graph, profile: Profile, tf32: bool, device: str) -> Engine:
+    def build(self, graph: Graph, profile: Profile, tf32: bool) -> Engine:
         """An engine for the profile. Only graphs given as bytes are known well enough to cache."""
-        target = f"{self.trt.__name__} {self.trt.__version__} {device}"
+        target = f"{self.trt.__name__} {self.trt.__version__} {self.gpu}"
         if not isinstance(graph, bytes):
             return self._build(graph, profile, tf32, target)
-        key = f"engine {target} {tf32} {profile} {hashlib.sha256(graph).hexdigest()}"
+        # The setting changes nothing in a graph with no such operator, which can share its engine.
+        settings = (tf32, self.decomposable and b"Attention" in graph, profile)
+        key = f"engine {target} {_CODE} {settings} {hashlib.sha256(graph).hexdigest()}"
         if stored := self.store.get(key):
             return Engine(zlib.decompress(stored[1:]), bool(stored[0]))
         engine = self._build(graph, profile, tf32, target)
@@ -86,6 +90,9 @@ class Builder:
         # Without it, rewrites may hide a NaN that the graph computes.
         config.set_flag(flags.STRICT_NANS)
         config.profiling_verbosity = self.trt.ProfilingVerbosity.DETAILED
+        if self.gpu and self.is_rtx:  # The default targets leave out Turing.
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(self.trt.ComputeCapability.CURRENT, 0)
         shapes = self.builder.create_optimization_profile()
         for name, smallest, largest in profile:
             shapes.set_shape(name, smallest, largest, largest)
@@ -94,12 +101,23 @@ class Builder:
         config.set_timing_cache(timings, ignore_mismatch=False)
         plan = self.builder.build_serialized_network(network, config)
         if plan is None:
-            raise _refusal("builder", self._errors())
+            raise _refusal("builder", self.errors())
         self.store.put(f"timings {target}", bytes(timings.serialize()))
         return Engine(bytes(plan), any("_mha" in message for _, message in self.log))
 
-    def _errors(self) -> str:
+    def errors(self) -> str:
         return _joined([text for severity, text in self.log if "ERROR" in severity.name])
+
+
+def _require_rtx_target(trt: Any, gpu: Gpu) -> None:
+    """Its engines also run on GPUs that are newer than any that it names."""
+    names = trt.ComputeCapability.__members__
+    targets = [int(name.removeprefix("SM")) for name in names if name.startswith("SM")]
+    if gpu.capability not in targets and gpu.capability < max(targets):
+        raise Unavailable(
+            f"TensorRT-RTX has no target for {gpu.name}, of compute capability"
+            f" {gpu.capability / 10}; it has {', '.join(str(each / 10) for each in targets)}"
+        )
 
 
 def _joined(messages: list[str]) -> str:
@@ -110,37 +128,8 @@ def _joined(messages: list[str]) -> str:
 
 
 def _refusal(stage: str, reason: str) -> Refused | Unsupported:
+    if _NOT_FUSABLE in reason:
+        return Unsupported(
+            "no fused kernel fits this Attention, and a default build does not decompose it"
+        )
     return (Unsupported if _DECLARED.search(reason) else Refused)(f"{stage}: {reason}")
-
-
-def covering_profile(axes: dict[str, list[str | None]], shapes: dict[str, Shape]) -> Profile:
-    """A profile that holds these shapes and many like them, so that cases share engines.
-
-    `axes` names each input's dynamic axes. An axis named "a + b" spans the sum of the two.
-    """
-    sizes = {
-        axis: size
-        for name, names in axes.items()
-        for axis, size in zip(names, shapes[name], strict=True)
-    }
-
-    def span(axis: str | None, size: int) -> tuple[int, int]:
-        broadcast = size == 1 and axis and axis.startswith(_MASK)
-        if not axis or broadcast or axis.removeprefix(_MASK) in _PINNED_AXES:
-            return size, size
-        if "+" in axis:
-            parts = [part.strip() for part in axis.split("+")]
-            if not all(part in sizes for part in parts):
-                return size, size
-            lows, highs = zip(*(span(part, sizes[part]) for part in parts), strict=True)
-            return sum(lows), sum(highs)
-        largest = 8 if "batch" in axis else 128
-        while largest < size:
-            largest *= 4
-        return min(size, 1), largest
-
-    profile = []
-    for name, names in axes.items():
-        spans = [span(axis, size) for axis, size in zip(names, shapes[name], strict=True)]
-        profile.append((name, tuple(s[0] for s in spans), tuple(s[1] for s in spans)))
-    return tuple(profile)

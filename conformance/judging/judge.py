@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...runners import base
+from ...runners.cuda import may_be_sticky
 from ...spec.dtypes import Tensors
 from ...spec.store import Golden
 from ..plan.checks import Check
@@ -81,7 +82,9 @@ def _with_property(
     if name == NAN_AT_HIDDEN_KEYS:
         try:
             note = with_nan_at_hidden_keys(golden.problem, session.run, first, bound)
-        except (base.Unsupported, base.Refused, base.InputsChanged, base.Fallback, Raised):
+        except (base.Unsupported, base.Refused, base.InputsChanged, base.Fallback, Raised) as error:
+            if may_be_sticky(str(error.__cause__ or error)):
+                raise
             note = "NaN in a hidden key is refused."
         return replace(passed, note=note or None)
     tried = PROPERTIES[name]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...runners.base import Fallback, RunnerError
+from ...runners.cuda import may_be_sticky
 from ..processes.child import WorkerDied
 from ..processes.pool import Resources
 from ..processes.worker import DEFAULT_TIMEOUT, Worker
@@ -131,21 +132,32 @@ class _Check:
     def _observe(self, name: str, survey: Survey, trials: list[Trial]) -> dict[Trial, Observation]:
         """Every trial on one runtime, which has the machine's memory to itself."""
         seen: dict[Trial, Observation] = {}
-        call = worker_calls.run_trials
         try:
-            with Worker(self.timeout) as worker:
-                for each in worker.stream(call, opener(name), self.request.path, survey, trials):
-                    if each.flaw and isinstance(each.flaw.error, Fallback):
-                        raise each.flaw.error
-                    seen[trials[len(seen)]] = each
-                    self.ran.setdefault(name, each.ran)
+            while len(seen) < len(trials):
+                self._observe_in_one_worker(name, survey, trials[len(seen) :], seen)
         except (RunnerError, WorkerDied) as error:
             ending = giving_up(name, self.runtimes[name].required, error)
-            if 0 < len(seen) < len(trials):
+            if seen:
                 self.cut_short.append(in_trial(name, trials[len(seen)], *ending))
             else:
                 self.cut_short.append(Conclusion(name, "load", "", *ending))
         return seen
+
+    def _observe_in_one_worker(
+        self, name: str, survey: Survey, trials: list[Trial], seen: dict[Trial, Observation]
+    ) -> None:
+        """It stops early after an error that may have left the GPU unusable."""
+        call = worker_calls.run_trials
+        with Worker(self.timeout) as worker:
+            found = worker.stream(call, opener(name), self.request.path, survey, trials)
+            for trial, observation in zip(trials, found, strict=False):
+                error = observation.flaw.error if observation.flaw else None
+                if isinstance(error, Fallback):
+                    raise error
+                seen[trial] = observation
+                self.ran.setdefault(name, observation.ran)
+                if error and may_be_sticky(str(error)):
+                    return
 
     def _conclude(
         self, analyst: Worker, survey: Survey, seen: dict[Trial, dict[str, Observation]]

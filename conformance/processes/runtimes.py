@@ -39,8 +39,8 @@ class RuntimeOpener:
 
     def describe(self) -> dict[str, str]:
         try:
-            if runtimes()[self.name].takes is Artefact.ONNX and not self.options.build_only:
-                self.load(_SOFTMAX, "float32").run({"x": np.zeros((1, 2), np.float32)})
+            if runtimes()[self.name].takes is Artefact.ONNX:
+                self._try_a_softmax()
             return _opened(self).describe()
         except RunnerError:
             raise
@@ -52,6 +52,15 @@ class RuntimeOpener:
         if isinstance(graph, Call):
             return cast(Caller, _opened(self)).load(graph, dtype)
         return cast(Runner, _opened(self)).load(graph, dtype)
+
+    def _try_a_softmax(self) -> None:
+        session = self.load(_SOFTMAX, "float32")
+        if self.options.build_only:
+            return
+        outputs = session.run({"x": np.zeros((1, 2), np.float32)})
+        # A device that only holds memory would pass every check whose right answer is zeros.
+        if runtimes()[self.name].needs_gpu and not outputs["y"].any():
+            raise Unavailable("the GPU computes nothing: a softmax gave zeros")
 
 
 @cache

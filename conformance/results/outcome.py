@@ -81,7 +81,7 @@ def is_lost(environment: Environment, result: Result) -> bool:
 def _not_compared(environment: Environment, results: Sequence[Result]) -> list[Shortfall]:
     if not any(result.compared for result in results):
         if environment.build_only and not any(result.failed for result in results):
-            return [Shortfall("unavailable", "engines were built, but none was executed")]
+            return [Shortfall("unavailable", "graphs were prepared, but no output was judged")]
         return [Shortfall("not-compared", "nothing was compared")]
     required = [Demand(runtime=n) for n, found in environment.runtimes.items() if found.required]
     by_place, is_shard = ByPlace(results), environment.shard[1] > 1

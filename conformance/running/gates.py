@@ -20,7 +20,7 @@ from ..results.result import Result
 from .loop import Loop
 from .whole_runs import environment_for, final_report, run_plan
 
-_BUILDERS = {"tensorrt", "tensorrt-rtx"}
+_BUILDERS = {"tensorrt", "tensorrt-rtx", "ort-cuda"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Gate:
     def __post_init__(self) -> None:
         named = set(self.selection.runtimes)
         if self.build_only and not (named and named <= _BUILDERS):
-            raise UsageError("--build-only goes with --runtime tensorrt or --runtime tensorrt-rtx")
+            raise UsageError("--build-only goes with --runtime tensorrt, tensorrt-rtx or ort-cuda")
 
     def run(self, resources: Resources, progress: Progress = no_progress) -> Report:
         is_new = self.accept and self.baseline and not self.baseline.exists()

@@ -1,10 +1,10 @@
 """Checks that share a session, taken through one worker. A crash or a hang costs one check."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...runners.base import RunnerError
+from ...runners.cuda import may_be_sticky
 from ...spec.artefacts import Call
 from ..judging.judge import judge, not_run
 from ..judging.sessions import shared_session
@@ -13,11 +13,6 @@ from ..processes.child import WorkerDied, WorkerHung
 from ..processes.runtimes import Opener
 from ..processes.worker import Worker
 from ..results.result import NOT_RUN, Result
-
-# These leave a CUDA context unusable, so every later check in the process would fail too.
-_STICKY = re.compile(
-    "illegal (memory access|instruction)|misaligned address|device-side assert|launch failure"
-)
 
 
 @dataclass(frozen=True)
@@ -98,7 +93,7 @@ def survive(worker: Worker, job: Job, patience: Patience) -> Iterator[Result]:
 def _spoils_the_process(result: Result) -> bool:
     # A runtime that has lost track of a shape may have written past a buffer.
     overrun = result.cause in ("wrong-shape", "property-warm-up") and result.route != "direct"
-    return overrun or bool(_STICKY.search(result.detail or ""))
+    return overrun or may_be_sticky(result.detail or "")
 
 
 def _died(check: Check, death: WorkerDied, loaded: bool) -> Result:

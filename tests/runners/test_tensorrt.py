@@ -10,7 +10,7 @@ def built(pattern, route, dtype):
     report = gate.run(
         pattern, runtimes=["tensorrt-rtx"], routes=[route], dtypes=[dtype], build_only=True
     )
-    assert report.verdict() == (3, "engines were built, but none was executed")
+    assert report.verdict() == (3, "graphs were prepared, but no output was judged")
     return report.results
 
 

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
+
+TOOLS = Path(__file__).parents[2] / ".tools"
 
 
 def _unless(present, what):
@@ -14,4 +17,6 @@ def program(*names):
     return _unless(any(map(shutil.which, names)), names[0])
 
 
+cuda_provider = _unless((TOOLS / "ort-gpu").exists(), "onnxruntime-gpu, as .ci/run installs it")
+old_ort = _unless((TOOLS / "ort-old").exists(), "an old ONNX Runtime, as .ci/run installs it")
 vulkan = _unless(os.environ.get("VK_ICD_FILENAMES"), "software Vulkan")

@@ -85,16 +85,23 @@ def _declaration(argument: _Argument) -> onnx.ValueInfoProto:
 def _on_ort(model: bytes) -> Kernel | None:
     """None if ONNX Runtime is absent, or has no kernel for this operator, opset and type."""
     threads = 0 if any(operator in model for operator in _THREADED) else 1
+    if (opener := _opener(threads)) is None:
+        return None
     try:
-        session = _opener(threads).load(model, "float32")
+        session = opener.load(model, "float32")
     except RunnerError:
         return None
     return lambda feed: list(session.run(feed).values())
 
 
 @cache
-def _opener(threads: int) -> RuntimeOpener:
-    return RuntimeOpener("ort-cpu", Options(default_cache(), "noopt", threads, frugal=True))
+def _opener(threads: int) -> RuntimeOpener | None:
+    opener = RuntimeOpener("ort-cpu", Options(default_cache(), "noopt", threads, frugal=True))
+    try:
+        opener.describe()
+    except RunnerError:
+        return None
+    return opener
 
 
 @cache
