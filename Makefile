@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN = .venv/bin
 GPU = .venv-gpu/bin
+KIT ?= attncheck-gpu-kit
+# ONNX Runtime's TensorRT provider cannot use TensorRT 11.
+GPU_PACKAGES ?= '.[gpu,tensorrt,tensorrt-rtx]' 'tensorrt<11'
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+FROM_KIT = $(GPU)/python -m pip install --quiet --disable-pip-version-check --no-index --find-links $(KIT)/wheels
 
-.PHONY: run test lint bench findings gpu
+.PHONY: run test lint bench findings gpu gpu-kit
 
 run: .venv/.cpu
 	$(BIN)/attncheck run --runtime ort-cpu
@@ -27,20 +31,21 @@ findings: .venv/.dev
 	-$(BIN)/attncheck run --runtime tensorrt-rtx --build-only --json .venv/built.json
 	$(BIN)/python benchmarks/findings.py .venv/executed.json .venv/built.json > docs/findings.md
 
-# TensorRT times its kernels for seconds an engine, so it gets only the graphs with static shapes.
-# A part that overruns is interrupted, and the report then says so and fails.
-STATIC = --route dynamo+static --route dynamo-attention+static --route safe+static
-PART = timeout --signal INT
 gpu: .venv-gpu/.installed
-	rm -f .venv-gpu/part-*.json
-	-$(PART) 210 $(GPU)/attncheck run --runtime torch-cuda --runtime ort-cuda --json .venv-gpu/part-1.json \
-		--dtype float32 --dtype float16 --dtype bfloat16 --dtype tf32
-	-$(PART) 130 $(GPU)/attncheck run --runtime tensorrt-rtx --json .venv-gpu/part-2.json
-	-$(PART) 130 $(GPU)/attncheck run --runtime tensorrt --runtime ort-tensorrt $(STATIC) --json .venv-gpu/part-3.json
-	$(GPU)/attncheck report $(foreach n,1 2 3,.venv-gpu/part-$(n).json) --json attncheck-gpu.json
+	$(GPU)/python tools/gpu.py attncheck-gpu.json $(wildcard $(KIT)/graphs)
 
-.venv .venv-gpu:
+# For a host with no network. Make it with that host's version of Python.
+gpu-kit: .venv/.cpu
+	rm -rf $(KIT)/graphs $(KIT)/wheels
+	$(BIN)/python -m pip wheel --quiet --constraint constraints.txt --wheel-dir $(KIT)/wheels $(GPU_PACKAGES)
+	$(BIN)/attncheck export -o $(KIT)/graphs
+
+.venv:
 	$(PYTHON) -m venv $@
+
+# A GPU host often has PyTorch and CUDA's libraries already, which a kit can then do without.
+.venv-gpu:
+	$(PYTHON) -m venv $(if $(wildcard $(KIT)/wheels),--system-site-packages) $@
 
 .venv/.cpu: pyproject.toml constraints.txt | .venv
 	$(BIN)/python $(INSTALL) '.[cpu]'
@@ -50,7 +55,14 @@ gpu: .venv-gpu/.installed
 	$(BIN)/python $(INSTALL) '.[cpu,openvino,webgpu,tensorrt-rtx,dev]'
 	touch $@ .venv/.cpu
 
-# ONNX Runtime's TensorRT provider cannot use TensorRT 11.
-.venv-gpu/.installed: pyproject.toml constraints.txt | .venv-gpu
-	$(GPU)/python $(INSTALL) '.[gpu,tensorrt,tensorrt-rtx]' 'tensorrt<11'
+.venv-gpu/.installed: pyproject.toml constraints.txt $(wildcard $(KIT)/wheels) | .venv-gpu
+ifeq ($(wildcard $(KIT)/wheels),)
+	$(GPU)/python $(INSTALL) $(GPU_PACKAGES)
+else
+	$(FROM_KIT) --force-reinstall --no-deps attncheck
+	$(FROM_KIT) attncheck
+	for extra in gpu tensorrt tensorrt-rtx; do \
+		$(FROM_KIT) "attncheck[$$extra]" || echo "$(KIT) lacks what [$$extra] needs."; \
+	done
+endif
 	touch $@

@@ -25,12 +25,13 @@ def run(
     timeout: float = DEFAULT_TIMEOUT,
     build_only: bool = False,
     source: Path | str | None = None,
+    all_engines: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
     """Run the gate. The arguments are those of `attncheck run`. Ctrl-C gives the results so far."""
     names = (listed(pattern), listed(runtimes), listed(routes), listed(dtypes))
     gate = Gate(
-        Selection(*names, long=long, shard=shard),
+        Selection(*names, long=long, shard=shard, all_engines=all_engines),
         strict,
         Path(baseline) if baseline else None,
         Path(source) if source else None,

@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--attn-shard", action=_Once, metavar="I/N", help="Run part I of N.")
     add("--attn-strict", action="store_true", help="Fail on known deviations too.")
     add("--attn-long", action="store_true", help="Add the long tier, up to 32k tokens.")
+    add("--attn-all-engines", action="store_true", help="On TensorRT, run every check.")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -42,7 +42,10 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 def _suite(config: pytest.Config) -> OneByOne:
     option, settings = config.option, load_settings(Path.cwd())
     names = (listed(option.attn_runtime), listed(option.attn_route), listed(option.attn_dtype))
-    given = Selection((), *names, long=option.attn_long, shard=parse_shard(option.attn_shard))
+    # pytest's own -k chooses among the tests, so it needs them all.
+    all_engines = option.attn_all_engines or bool(option.keyword)
+    shard = parse_shard(option.attn_shard)
+    given = Selection((), *names, long=option.attn_long, shard=shard, all_engines=all_engines)
     baseline = Path(option.attn_baseline) if option.attn_baseline else settings.baseline
     gate = Gate(with_settings(given, settings), option.attn_strict or settings.strict, baseline)
     is_alone = not hasattr(config, "workerinput")

@@ -19,6 +19,11 @@ SCALE_ROUNDINGS = 3.0
 """The scale may be computed in the dtype, and its root applied to both Q and K."""
 _SUM_UNIT = 2.0**-23
 """One float32 addition, which may truncate."""
+_DRIFT_UNIT = 2.0**-24
+"""What a sum that truncates may lose with each term: half of its last place on average. Tensor
+cores truncate less often, and three whole places for every eight terms is still less."""
+_TERMS_AT_ONCE = 8
+"""Tensor cores take this many terms in a step, and truncate unless all of them are zero."""
 _EXP_UNIT = 2.0**-20
 """Vectorised exp is accurate to about 16 roundoffs of float32, whatever the dtype."""
 
@@ -109,14 +114,23 @@ def _linear_var(a: Attention, x: Array, name: str) -> Array:
     product, squares = x @ weight.T, x**2 @ weight.T**2
     operands = 2 * precision.operand_unit**2 if precision.operand_unit > precision.unit else 0.0
     stored = product**2 + (product + a.inputs[f"b{name}"]) ** 2
-    return np.asarray(
-        operands * squares + _sum_var(x.shape[-1], product, squares) + precision.unit**2 * stored
-    )
+    summing = _sum_var(x.shape[-1], product, squares) + _drift_var(x.shape[-1], product, squares)
+    return np.asarray(operands * squares + summing + precision.unit**2 * stored)
 
 
 def _sum_var(count: int, total: Array, squares: Array) -> Array:
     """Adding `count` terms one by one: each partial sum is rounded."""
     return np.asarray(_SUM_UNIT**2 * count * (total**2 / 3 + squares / 2))
+
+
+def _drift(count: int | Array, total: Array, squares: Array) -> Array:
+    """Truncations all lean toward zero, so they add up in full and not in quadrature."""
+    return np.asarray(_DRIFT_UNIT * count * np.sqrt(total**2 + squares))
+
+
+def _drift_var(count: int, total: Array, squares: Array) -> Array:
+    """The same for a sum whose error goes on into another step."""
+    return (_drift(count, total, squares) / SAFETY) ** 2
 
 
 class _Error:
@@ -125,18 +139,21 @@ class _Error:
     def __init__(self, a: Attention, operands: _Operands) -> None:
         self.a, self.operands, self.precision = a, operands.at(a.keys), a.problem.precision
         self.unit, self.operand_unit = self.precision.unit, self.precision.operand_unit
+        # Truncation shrinks all the scores of a row, much as a smaller scale would.
+        self.scale_error = SCALE_ROUNDINGS * self.operand_unit + _DRIFT_UNIT * a.sizes.head_size
 
     @cached_property
     def logit_var(self) -> Array:
         a, operands, unit = self.a, self.operands, self.unit
         # Q and K may each be scaled and rounded before they meet.
-        per_product = 2 * self.operand_unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 2
+        drift_var = (_DRIFT_UNIT * a.sizes.head_size / SAFETY) ** 2
+        per_product = 2 * self.operand_unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 2 + drift_var
         q_var = per_product * a.q**2 + operands.q_var[:, :, a.rows]
         var = (a.scale**2 * q_var) @ operands.k_squared.mT
         if operands.k_var is not None:
             var += (a.scale * a.q) ** 2 @ operands.k_var.mT
         # The product is stored before and after the scale.
-        var += (2 * unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 3) * a.scores**2
+        var += (2 * unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 3 + drift_var) * a.scores**2
         if cap := a.form.softcap:
             var = var * self.slope**2 + 3 * (unit * a.capped) ** 2 + (2 * FLOAT32_UNIT * cap) ** 2
         # Then with the bias, less the peak, and as the logarithm of the weight.
@@ -200,10 +217,10 @@ class _Error:
         var += 2 * _sum_var(count, out, squares)
         if operands.v_var is not None:
             var += squared_weights @ operands.v_var
-        shared = SCALE_ROUNDINGS * self.operand_unit * abs(self.pull @ a.v)
-        return np.asarray(
-            SAFETY * np.sqrt(var) + shared + self.normaliser * abs(out) + self.underflow
-        )
+        nonzero_terms = a.visible.astype(float) @ np.sign(operands.v_size)
+        drift = _drift(np.minimum(count, _TERMS_AT_ONCE * nonzero_terms), out, squares)
+        shared = self.scale_error * abs(self.pull @ a.v) + self.normaliser * abs(out)
+        return np.asarray(SAFETY * np.sqrt(var) + drift + shared + self.underflow)
 
     @cached_property
     def underflow(self) -> Array:
@@ -224,7 +241,7 @@ class _Error:
     def weights(self) -> Array:
         a, own = self.a, self.weight_var
         others = own.sum(axis=-1, keepdims=True) + 2 * self.unit**2 + _SUM_UNIT**2 * a.sizes.total
-        shared = SCALE_ROUNDINGS * self.operand_unit * abs(self.pull) + self.normaliser * a.weights
+        shared = self.scale_error * abs(self.pull) + self.normaliser * a.weights
         return np.asarray(
             SAFETY * np.sqrt(own + a.weights**2 * others)
             + shared
@@ -238,6 +255,7 @@ def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
     weight_var = (error.weights / SAFETY) ** 2 + (unit * a.weights) ** 2 + tiny**2 * a.visible
     squares = g.grad_out**2 @ a.v.mT**2
     dweight_var = unit**2 * (g.dweights**2 + squares) + _sum_var(size, g.dweights, squares)
+    dweight_var += _drift_var(size, g.dweights, squares)
     # The row term comes from the stored output, or from the weights; its error is common to a row.
     row_var = (g.grad_out**2 * (error.context / SAFETY) ** 2).sum(axis=-1, keepdims=True)
     row_var += (weight_var * g.dweights**2 + a.weights**2 * dweight_var).sum(axis=-1, keepdims=True)
@@ -251,7 +269,15 @@ def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
     dk_var = g.scale**2 * (dscore_var + a.weights**2 * row_var).mT @ a.q**2
     dv_var = (weight_var + _SUM_UNIT**2 * length * a.weights**2).mT @ g.grad_out**2
     variances = {"dq": dq_var, "dk": g.grouped(dk_var), "dv": g.grouped(dv_var)}
+    queries = a.sizes.queries * (a.sizes.heads // a.sizes.kv_heads)
+    of_scores = (g.scale * g.dscores) ** 2
+    drifts = {
+        "dq": _drift(a.sizes.total, g.dq, of_scores @ a.k**2),
+        "dk": _drift(queries, g.dk, g.grouped(of_scores.mT @ a.q**2)),
+        "dv": _drift(queries, g.dv, g.grouped(a.weights.mT**2 @ g.grad_out**2)),
+    }
     return {
         name: SAFETY * np.sqrt(var + 3 * (unit * getattr(g, name)) ** 2 + tiny**2 * (var > 0))
+        + drifts[name]
         for name, var in variances.items()
     }

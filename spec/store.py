@@ -17,7 +17,8 @@ from .outputs import Output
 from .problem import Problem
 
 FORMAT = 1
-SPEC_VERSION = "1.0"
+SPEC_VERSIONS = ("1.0", "1.1")
+SPEC_VERSION = SPEC_VERSIONS[-1]
 SHIPPED = Path(__file__).parent / "goldens"
 MANIFEST = "manifest.json"
 _FILE_LIMIT = 64 * 2**20

@@ -30,7 +30,13 @@ def run(
     ] = None,
     long: opt.Long = False,
     build_only: Annotated[
-        bool, typer.Option("--build-only", help="Build TensorRT engines without executing them.")
+        bool,
+        typer.Option(
+            "--build-only", help="Build engines, or place graphs on CUDA, and judge no output."
+        ),
+    ] = False,
+    all_engines: Annotated[
+        bool, typer.Option("--all-engines", help="On TensorRT, run every check. It takes hours.")
     ] = False,
     jobs: opt.Jobs = None,
     timeout: opt.Timeout = None,
@@ -57,7 +63,8 @@ def run(
             )
         require_writable(baseline)
     names = (listed(patterns), listed(runtimes), listed(routes), listed(dtypes))
-    selection = with_settings(Selection(*names, long=long, shard=parse_shard(shard)), settings)
+    typed = Selection(*names, long=long, shard=parse_shard(shard), all_engines=all_engines)
+    selection = with_settings(typed, settings)
     gate = Gate(selection, strict or settings.strict, baseline, source, build_only, accept)
     work = partial(gate.run, resources_for(settings, jobs, timeout))
     run_and_report(work, destinations(json, junit, html, markdown), [baseline], verbose)

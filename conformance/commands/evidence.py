@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Merge the results of shards and machines, or compare two runs."""
     from ..reports.changes import Comparison
-    from ..reports.merge import load_report, merge, require_one_spec
+    from ..reports.merge import load_report, merge
     from ..reports.summary import printable
     from .ending import destinations, run_and_report
 
@@ -35,7 +35,6 @@ def report(
     if len(files) != 2 or written.paths:
         raise UsageError("--compare takes two results files, old then new, and writes no report")
     old, new = map(load_report, files)
-    require_one_spec({str(files[0]): old, str(files[1]): new})
     comparison = Comparison(old, new)
     print(*map(printable, comparison.lines()), sep="\n")
     raise typer.Exit(comparison.verdict().status)

@@ -15,7 +15,7 @@ import numpy as np
 from ...exporters.route import Signature
 from ...spec.artefacts import Call
 from ...spec.dtypes import Array, storage_name
-from ...spec.store import SPEC_VERSION
+from ...spec.store import SPEC_VERSION, SPEC_VERSIONS
 from ..cache import default_cache
 from ..errors import UsageError
 from ..results.progress import Progress, no_progress
@@ -137,9 +137,11 @@ class ExportedFolder:
             raise UsageError(f"{path}: missing; name a folder that `attncheck export` wrote")
         require_format(path, document := read_json(path), FORMAT)
         self.index = validated(Index, document, str(path))
-        if self.index.spec != SPEC_VERSION:
+        # A case's form and sizes never change, so the graphs of an earlier spec still fit.
+        if self.index.spec not in SPEC_VERSIONS:
             raise UsageError(
-                f"{path}: exported for spec {self.index.spec}, not {SPEC_VERSION}; export it again"
+                f"{path}: exported for spec {self.index.spec}, and this attncheck has"
+                f" {SPEC_VERSION}; upgrade it"
             )
         self._tests = {
             (data.case, test.route, storage_name(test.dtype)): test

@@ -101,7 +101,7 @@ class Graphs:
             self.found[signature] = found
             self.progress("exporting", len(self.found) - before, len(missing))
 
-        self._exporters = self._exporters or Resources(self.jobs).pool()
+        self._exporters = self._exporters or Resources(self.jobs).exporters(len(missing))
         self._exporters.each(work, missing)
 
 

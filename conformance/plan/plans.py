@@ -11,6 +11,7 @@ from ..errors import UsageError
 from ..results.demands import ByPlace, Demand, Names
 from ..storage.settings import Settings
 from .checks import Check, checks_for
+from .engines import on_few_engines
 from .selection import Selection
 from .targets import Target, runtime_targets
 
@@ -24,6 +25,8 @@ class Plan:
     owed: tuple[Demand, ...]
     required: tuple[str, ...]
     """The targets that were named."""
+    on_few_engines: tuple[str, ...]
+    """The targets that get only some of their checks."""
 
 
 class Restriction(NamedTuple):
@@ -44,9 +47,16 @@ def make_plan(
     if only:
         whole = {target: list(filter(only.keeps, checks)) for target, checks in whole.items()}
         by_place = _require_checks(names, whole, only.complaint, "")
+    takes_all = selection.all_engines or selection.patterns
+    narrowed = [target for target in targets if target.builds_engines and not takes_all]
+    if narrowed:
+        whole |= {target: on_few_engines(whole[target]) for target in narrowed}
+        by_place = ByPlace(check for listed in whole.values() for check in listed)
     mine = {target: _in_shard(checks, *selection.shard) for target, checks in whole.items()}
     with_checks = {target: checks for target, checks in mine.items() if checks}
-    return Plan(with_checks, names.demands(by_place), required)
+    return Plan(
+        with_checks, names.demands(by_place), required, tuple(target.name for target in narrowed)
+    )
 
 
 def _require_checks(

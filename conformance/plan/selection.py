@@ -24,6 +24,8 @@ class Selection:
     grad: bool | None = None
     """Whether the gradients are asked for or left out. None takes them where there are any."""
     shard: tuple[int, int] = (1, 1)
+    all_engines: bool = False
+    """Whether a runtime that builds engines gets every check, though no pattern asks for it."""
 
     def __post_init__(self) -> None:
         if self.runtimes:  # Listing them loads every plug-in.
@@ -46,6 +48,7 @@ class Selection:
             "routes": sorted(self.routes),
             "dtypes": sorted(self.dtypes),
             "long": self.long,
+            **({"all_engines": True} if self.all_engines else {}),
         }
 
 

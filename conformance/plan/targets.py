@@ -25,6 +25,8 @@ class Target:
     """A kernel. It is always required, and a worker that dies on importing it is bad input."""
     in_process: bool = False
     """It cannot be named to a worker."""
+    builds_engines: bool = False
+    times_kernels: bool = False
 
     @property
     def opener(self) -> Opener:
@@ -45,7 +47,15 @@ def runtime_target(name: str, build_only: bool = False) -> Target:
         variant: RuntimeOpener(name, Options(store, variant, threads=1, build_only=build_only))
         for variant in runtime.variants
     }
-    return Target(name, runtime.takes, openers, runtime.dtypes, runtime.install)
+    return Target(
+        name,
+        runtime.takes,
+        openers,
+        runtime.dtypes,
+        runtime.install,
+        builds_engines=runtime.builds_engines,
+        times_kernels=runtime.times_kernels,
+    )
 
 
 def runtime_targets(names: Sequence[str], build_only: bool = False) -> list[Target]:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import SimpleQueue
 from typing import Self, TypeVar
 
@@ -13,7 +13,8 @@ from .worker import DEFAULT_TIMEOUT, Worker
 
 T = TypeVar("T")
 _MOST_BY_DEFAULT = 4
-"""Each exporter holds about 400 MB."""
+"""Each holds a runtime, and on a GPU a context."""
+_MOST_EXPORTERS, _EXPORTER_BYTES = 16, 2**30
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class Resources:
     def pool(self) -> "Pool":
         size = self.jobs or min(_cores(), _MOST_BY_DEFAULT)
         return Pool([Worker(self.timeout, threads=1) for _ in range(size)])
+
+    def exporters(self, graphs: int) -> "Pool":
+        """Exports are long and need only a core, so a large machine does many at once."""
+        if self.jobs:
+            return self.pool()
+        import psutil
+
+        room = max(psutil.virtual_memory().available // _EXPORTER_BYTES, 1)
+        worth_starting = max(graphs // 8, _MOST_BY_DEFAULT)
+        return replace(self, jobs=min(_cores(), room, worth_starting, _MOST_EXPORTERS)).pool()
 
 
 def resources_for(settings: Settings, jobs: int | None, timeout: float | None) -> Resources:

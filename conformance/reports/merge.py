@@ -38,7 +38,7 @@ def merge(paths: Sequence[Path | str]) -> Report:
     files = {str(path): load_report(path) for path in paths}
     if not files:
         raise UsageError("name at least one results file")
-    require_one_spec(files)
+    _require_one_spec(files)
     runs = _whole_runs(files)
     if len(files) == 1:
         return next(iter(files.values()))
@@ -56,7 +56,7 @@ def merge(paths: Sequence[Path | str]) -> Report:
     return Report(environment.with_remarks(*_uneven_runtimes(files)), settle(joined.results))
 
 
-def require_one_spec(files: Files) -> None:
+def _require_one_spec(files: Files) -> None:
     specs = {report.context.spec: name for name, report in files.items() if report.context.spec}
     if len(specs) > 1:
         listed = ", ".join(f"{name} has {spec}" for spec, name in specs.items())

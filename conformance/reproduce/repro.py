@@ -1,6 +1,7 @@
 """A reproducer: the model, the tensors, a script that stands alone, and a bug report."""
 
 import math
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ...reference.bound import expected_and_bound
+from ...runners import nvidia_wheels
+from ...runners.ort_profile import ATTENTION_WORK
+from ...runners.registry import runtimes
+from ...runners.trt_profiles import Profile, covering_profile, exact_profile
 from ...spec.artefacts import Call
 from ...spec.clauses import clauses
 from ...spec.dtypes import Array, Tensors
@@ -102,6 +107,8 @@ def _write(
         np.savez(folder / f"{name}.npz", allow_pickle=False, **plain)
     if isinstance(graph, bytes):
         (folder / "model.onnx").write_bytes(graph)
+        if runtimes()[check.place.runtime.name].needs_gpu:
+            shutil.copyfile(nvidia_wheels.__file__, folder / "nvidia_wheels.py")
     versions = {"attncheck": machine.attncheck, "python": machine.python}
     values = {
         "check": check,
@@ -116,11 +123,25 @@ def _write(
         "tensors": {**feed, **{f"expected {name}": x for name, x in expected.items()}},
         "shown": _SHOWN_ELEMENTS,
         "facts": runtime.about,
+        "attention_work": ATTENTION_WORK,
+        "profile": _engine_profile(check, failure, feed),
         "versions": {**versions, "platform": machine.platform, **library_versions()},
     }
     for name in ("repro.py", "report.md"):
         text = _templates().get_template(f"{name}.jinja").render(values)
         (folder / name).write_text(printable(text), encoding="utf-8")
+
+
+def _engine_profile(check: Check, failure: Result, feed: Tensors) -> Profile:
+    """The shapes that TensorRT was told to expect, which decide the kernels that it picks."""
+    shapes = {name: array.shape for name, array in feed.items()}
+    if failure.ran.get("profile") != "range":
+        return exact_profile(shapes)
+    declared = {
+        name: check.signature.shape(axes) for name, axes in check.signature.form.inputs.items()
+    }
+    names = {n: [a if isinstance(a, str) else None for a in axes] for n, axes in declared.items()}
+    return covering_profile(names, shapes)
 
 
 def _templates() -> Environment:

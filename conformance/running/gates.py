@@ -91,5 +91,6 @@ class Gate:
         return run_plan(loop, plan, environment)
 
     def _is_whole(self, report: Report) -> bool:
-        everything = Selection(runtimes=self.selection.runtimes, long=self.selection.long)
-        return self.selection == everything and not report.context.interrupted
+        selection = self.selection
+        is_narrowed = selection.patterns or selection.routes or selection.dtypes
+        return not is_narrowed and selection.shard == (1, 1) and not report.context.interrupted

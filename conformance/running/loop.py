@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import Self
 
@@ -114,9 +115,14 @@ class Loop:
         """One target's workers live at a time, which bounds memory and keeps GPU stacks apart."""
         if not self._current or self._current[0] is not target:
             self._end_workers()
-            pool = Pool([InProcess()]) if target.in_process else self.resources.pool()
+            pool = Pool([InProcess()]) if target.in_process else self._resources_for(target).pool()
             self._current = target, pool, Patience(self._most_deaths)
         return self._current[1:]
+
+    def _resources_for(self, target: Target) -> Resources:
+        if target.times_kernels and self.resources.jobs is None:
+            return replace(self.resources, jobs=1)
+        return self.resources
 
     def _end_workers(self) -> None:
         if self._current:

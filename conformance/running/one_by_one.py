@@ -20,7 +20,7 @@ from ..results.result import Result
 from ..storage.documents import validated
 from .gates import Gate
 from .loop import Loop
-from .whole_runs import environment_for, judged_by, takes_part
+from .whole_runs import environment_for, judged_by, other_engines, takes_part
 
 Record = dict[str, Any]
 """A result as plain data that can cross processes. A process's first has its environment too."""
@@ -68,7 +68,7 @@ class OneByOne:
             runtimes=runtimes,
             owed=(*typed.one_by_one(), *owed),
             planned=len(chosen),
-            not_tested=(*left_out, *environment.not_tested),
+            not_tested=(*left_out, *other_engines(self.loop, self._plan), *environment.not_tested),
             strict=self.gate.strict,
             baseline=tuple(entry.as_document() for entry in self.loop.baseline.team.known),
         )

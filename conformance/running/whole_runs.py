@@ -42,6 +42,12 @@ def _left_out(selection: Selection) -> Iterator[str]:
         yield "the long tier (--long adds it)"
 
 
+def other_engines(loop: Loop, plan: Plan) -> list[str]:
+    started = (name for name, runtime in loop.runtimes.items() if runtime.started)
+    names = ", ".join(name for name in started if name in plan.on_few_engines)
+    return [f"most engines on {names} (--all-engines builds them)"] if names else []
+
+
 def takes_part(loop: Loop, target: Target, required: bool) -> bool:
     """Start the target. One that cannot run keeps its checks only if somebody counts on them."""
     started = loop.start(target, required).started
@@ -63,7 +69,11 @@ def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
         interrupted = True
     results = [loop.results[c.check_id] for c in planned if c.check_id in loop.results]
     ended = replace(
-        environment, runtimes=loop.runtimes, planned=len(planned), interrupted=interrupted
+        environment,
+        runtimes=loop.runtimes,
+        planned=len(planned),
+        interrupted=interrupted,
+        not_tested=(*other_engines(loop, plan), *environment.not_tested),
     )
     return Report(ended, results)
 

@@ -3,7 +3,7 @@
 from numpy import s_
 
 from ..case import case
-from ..designs import hide, scatter, tally, valid
+from ..designs import hide, level, scatter, scores, tally, valid
 
 _PAST = {"cache": "past", "causal": True, "heads": 2}
 _STATIC = {"cache": "static", "heads": 2, "keys": 10}
@@ -54,6 +54,14 @@ CASES = (
     case("cache.static-grouped", "7.2", "a grouped decode kernel that ignores valid lengths",
          valid(5, 12), queries=1, causal=True,
          **_STATIC | _GROUPED | {"keys": 16, "head_size": 64}),
+    case("cache.static-one-query-not-causal", "7.2", "a decode kernel that needs is_causal",
+         valid(3, 16), queries=1, **_STATIC | {"keys": 16, "head_size": 64}),
+    case("cache.static-tile-edges", "7.2", "a valid length rounded to a decode kernel's tile",
+         tally, valid(127, 128, 129), queries=1, causal=True, batch=3,
+         **_STATIC | {"heads": 1, "keys": 256, "head_size": 128}),
+    case("cache.static-scores-large", "9.4", "a decode kernel that keeps no maximum",
+         scores(level(120, (3, 200), spread=100)), valid(16, 9), queries=1, causal=True,
+         **_STATIC | {"keys": 16, "head_size": 64}),
     case("cache.static-thousands", "7.2", "a split of the keys that lies past the valid length",
          tally, valid(2049, 70), queries=1, causal=True, **_STATIC | {"heads": 1, "keys": 3000}),
 )

@@ -36,6 +36,10 @@ CASES = (
          offset_values, mask="bool B1LS", queries=3, keys=10, tags="cross"),
     case("all-masked.tiled", "5.1", "an empty row that spans many tiles", hide(s_[:, :, 1]),
          offset_values, mask="bool B1LS", batch=1, heads=1, queries=3, keys=600),
+    *(case(f"all-masked.aligned-{what}-{kind}", "5.1",
+           _CATCHES.format(what) + ", in a kernel that takes masks only at aligned lengths",
+           hide(_PLACES[what][1]), offset_values, mask=f"{kind} B1LS", heads=1, queries=4, keys=16)
+      for what in ("row", "item") for kind in ("bool", "add")),
     case("all-masked.window", "5.1", "rows whose window lies past the last key", offset_values,
          window=(2, 2), queries=9, keys=4),
     case("all-masked.valid-length-zero", "5.1", "a static cache that holds nothing yet",

@@ -37,6 +37,8 @@ CASES = (
          _BOTH_SIDES, mask="add B1LS", heads=1, queries=16, keys=32, head_size=64),
     *(case(f"padding.hidden-wins-{kind}", "3.6", "a finite fill such as -10000", _BOTH_SIDES,
            prefer_hidden(14_000), mask=f"{kind} B1LS") for kind in ("bool", "add")),
+    case("padding.hidden-wins-aligned", "3.6", "a finite fill in a kernel for aligned lengths",
+         _BOTH_SIDES, prefer_hidden(14_000), mask="bool B1LS", heads=1, queries=4, keys=16),
     case("padding.hidden-wins-keys", "3.6", "a finite fill on the key-padding path", _BOTH_SIDES,
          prefer_hidden(14_000), mask="bool B11S"),
     case("padding.hidden-is-huge", "3.6", "a small weight left on padding", _BOTH_SIDES,

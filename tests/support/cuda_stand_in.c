@@ -71,6 +71,7 @@ int cuDeviceGetAttribute(int *answer, int which) { *answer = attribute(which); r
 int cuDeviceGetName(char *answer, int room) { snprintf(answer, room, "%s", NAME); return OK; }
 int cuInit(void) { return OK; }
 
+/* Too old for fused attention, whose graphs cannot be made here, unless STAND_IN_CUDNN is set. */
 size_t cudnnGetVersion(void) { return getenv("STAND_IN_CUDNN") ? 91500 : 90000; }
 
 /* Handles need only differ from each other and from null. */
@@ -126,13 +127,12 @@ int cudaLaunchHostFunc(void *stream, cudaHostFn_t call, void *argument) {
 
 int cudaGetDriverEntryPointByVersion(void) { return cudaErrorSymbolNotFound; }
 
-/* Once the file named in STAND_IN_FAULT appears, one process takes it and faults for good. */
+/* The first process to find the file that STAND_IN_FAULT names takes it, and faults for good. */
 
 static int fault(void) {
     static int status = OK;
     const char *trigger = getenv("STAND_IN_FAULT");
-    static int waits_left = 3; /* The probe must get through. */
-    if (trigger && waits_left-- <= 0 && remove(trigger) == 0) status = cudaErrorIllegalAddress;
+    if (trigger && remove(trigger) == 0) status = cudaErrorIllegalAddress;
     return status;
 }
 

@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+import tensor_cores
 import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -87,6 +88,11 @@ def flash(q, k, v, tile=64, backwards=False, splits=1, base2=False, **options):
     return (result[2] / result[1].masked_fill(result[1] == 0, 1)).to(q.dtype)
 
 
+def truncating(q, k, v, depth, tile, **options):
+    """`depth` products are summed between two truncations: 8 or 16 today, and 4 on Volta."""
+    return tensor_cores.attend(q, *prepare(q, k, v, **options), depth, tile)
+
+
 def pytorch(backend):
     def kernel(q, k, v, attn_mask=None, **options):
         if attn_mask is not None:
@@ -106,6 +112,8 @@ KERNELS = {
     "flash-64-base2": partial(flash, base2=True),
     "flash-128-backwards": partial(flash, tile=128, backwards=True),
     "flash-32-split-keys": partial(flash, tile=32, splits=4),
+    "tensor-cores-tiled": partial(truncating, depth=8, tile=64),
+    "tensor-cores-shallow": partial(truncating, depth=4, tile=2**20),
     "torch-math": pytorch(SDPBackend.MATH),
     "torch-flash": pytorch(SDPBackend.FLASH_ATTENTION),
 }
