@@ -32,6 +32,8 @@ def first_gpu() -> Gpu:
         raise Unavailable(f"no NVIDIA driver: {error}") from error
 
     def ask(call: str, *arguments: object) -> None:
+        if not hasattr(driver, call):
+            raise Unavailable(f"the NVIDIA driver has no {call}")
         if status := getattr(driver, call)(*arguments):
             raise Unavailable(f"the NVIDIA driver finds no usable GPU (CUDA error {status})")
 

@@ -1,4 +1,7 @@
-"""Finding the CUDA and TensorRT libraries that pip installed. Reproducers carry a copy of this."""
+"""Finding the CUDA and TensorRT libraries that pip installed.
+
+A library in LD_LIBRARY_PATH is the user's choice, and wins. Reproducers carry a copy of this file.
+"""
 
 import ctypes
 import os
@@ -20,11 +23,15 @@ def show_wheels_to_polygraphy() -> None:
 
 def load_wheels_for_onnx_runtime() -> None:
     """Its providers ask for libraries by name, which finds only those that are already loaded."""
+    chosen = [
+        Path(part) for part in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if part
+    ]
     first_of_each: dict[str, Path] = {}
     for name in ("cudart", "cublasLt", "cublas", "curand", "cufft", "nvrtc", "cudnn"):
         for folder in wheel_folders():
             for library in folder.glob(f"lib{name}.so.*"):
-                first_of_each.setdefault(library.name, library)
+                if not any((own / library.name).exists() for own in chosen):
+                    first_of_each.setdefault(library.name, library)
     for library in first_of_each.values():
         with suppress(OSError):  # The provider says so, if it needs that one.
             ctypes.CDLL(str(library))

@@ -8,7 +8,7 @@ import re
 import sys
 import tempfile
 import weakref
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,9 @@ class OrtRunner:
         elif provider not in ort.get_available_providers():
             raise Unavailable(f"this build of ONNX Runtime {ort.__version__} has no {provider}")
         elif provider != CPU:
-            self.device = first_gpu().name
+            self.device = "CUDA device 0"
+            with suppress(Unavailable):  # The provider is the judge of that.
+                self.device = first_gpu().name
             _load_nvidia_libraries(provider)
 
     def describe(self) -> dict[str, str]:

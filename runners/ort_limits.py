@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from .base import Fallback, Refused, Unsupported
+from .base import Fallback, Refused, RunnerError, Unavailable, Unsupported
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
@@ -47,8 +47,10 @@ class Stray(NamedTuple):
     provider: str
 
 
-def refusal(error: Exception) -> Refused | Unsupported:
+def refusal(error: Exception) -> RunnerError:
     whole = " ".join(str(error).split())
+    if "cuDNN is unavailable" in whole:  # The provider starts without it, and loads it late.
+        return Unavailable(reason_in(whole).rpartition("Status Message: ")[2])
     for pattern, plainly in _LACKING.items():
         if found := re.search(pattern, whole):
             return Unsupported(found.expand(plainly))

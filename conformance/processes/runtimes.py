@@ -60,7 +60,9 @@ class RuntimeOpener:
         outputs = session.run({"x": np.zeros((1, 2), np.float32)})
         # A device that only holds memory would pass every check whose right answer is zeros.
         if runtimes()[self.name].needs_gpu and not outputs["y"].any():
-            raise Unavailable("the GPU computes nothing: a softmax gave zeros")
+            raise Unavailable(
+                "the GPU computes nothing: a softmax gave zeros. --build-only needs no values"
+            )
 
 
 @cache

@@ -66,7 +66,7 @@ def reproduce(what: str, folder: Path, timeout: float) -> tuple[Problem, Result]
     if entry := baseline.for_other_inputs().entry_for(failure):
         told = replace(failure, diagnosis=entry.reason, remedy=entry.remedy)
     with new_folder(folder) as staged:
-        _write(staged, check, told, graph, runtime)
+        write_reproducer(staged, check, told, graph, runtime)
     assert check.problem
     return check.problem, failure
 
@@ -92,7 +92,7 @@ def _failing(check: Check, loop: Loop, target: Target) -> tuple[Check, Result]:
     )
 
 
-def _write(
+def write_reproducer(
     folder: Path, check: Check, failure: Result, graph: bytes | Call, runtime: RuntimeInfo
 ) -> None:
     problem, form, machine = check.problem, check.signature.form, this_machine("repro")

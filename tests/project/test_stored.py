@@ -54,6 +54,12 @@ def test_an_exported_folder():
     assert "(2 pass)" in done.stdout
 
 
+def test_a_folder_for_a_later_spec_is_refused(tmp_path):
+    index = (STORED / "exported/index.json").read_text().replace('"spec": "1.0"', '"spec": "99.0"')
+    (tmp_path / "index.json").write_text(index)
+    assert "upgrade it" in attncheck("run", "--from", tmp_path, status=2).stderr
+
+
 def test_a_fuzzed_case(tmp_path):
     case = STORED / "fuzzed.safetensors"
     attncheck("fuzz", case, status=1, env=plugged.install(tmp_path, "1.5", at=1))

@@ -36,6 +36,15 @@ def install(folder):
     return {"PYTHONPATH": path, "LD_LIBRARY_PATH": str(folder / "driver")}
 
 
+def add_tensorrt(folder):
+    """A package that loads empty libraries of TensorRT's names, as pip's loads the real ones."""
+    libraries = [folder / "site/tensorrt" / f"lib{n}.so.10" for n in ("nvinfer", "nvonnxparser")]
+    for library in libraries:
+        _build(library, [])
+    loading = "".join(f"ctypes.CDLL({str(library)!r})\n" for library in libraries)
+    (folder / "site/tensorrt/__init__.py").write_text(f"import ctypes\n{loading}")
+
+
 def _build(library, calls):
     library.parent.mkdir(parents=True, exist_ok=True)
     defaults = library.with_suffix(".c")
