@@ -1,8 +1,9 @@
 """What a run changes in a team's baseline: new entries, stale ones, and what was compared."""
 
+import glob
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from ..results.ids import CheckId, Place
 from ..results.result import NOT_RUN, Result
 from ..results.severity import Limits, limits_for, telling_words
 from .editing import BaselineFile
-from .entries import Compared, Entry, case_and_route, runtime_and_dtype
+from .entries import ALL, Compared, Entry, case_and_route, runtime_and_dtype
 from .matching import Baseline
 from .staleness import every_check, stale_entries
 
@@ -31,6 +32,7 @@ class _Kind(NamedTuple):
     cause: str
     message: str
     limits: Limits
+    is_of_a_model: bool
 
 
 def accept(path: Path, old: Baseline, results: Sequence[Result], reason: str) -> Accepted:
@@ -46,7 +48,7 @@ def accept(path: Path, old: Baseline, results: Sequence[Result], reason: str) ->
     added = list(_entries(settle(failures), reason))
     for entry, comment in added:
         file.add(entry, comment)
-    for key, record in _compared(old, results).items():
+    for key, record in _compared(old, [r for r in results if not r.is_of_a_model]).items():
         if record != old.team.compared.get(key, Compared(())):
             file.set_compared(key, record)
     file.save()
@@ -57,7 +59,9 @@ def _entries(failures: list[Result], reason: str) -> Iterator[tuple[Entry, str]]
     """As few entries as cover exactly these failures, each with its diagnosis."""
     kinds: dict[_Kind, dict[tuple[str, ...], list[Result]]] = defaultdict(lambda: defaultdict(list))
     for failure in failures:
-        kind = _Kind(str(failure.cause), telling_words(failure), limits_for(failure))
+        kind = _Kind(
+            str(failure.cause), telling_words(failure), limits_for(failure), failure.is_of_a_model
+        )
         kinds[kind][failure.check_id.place].append(failure)
     for kind, by_place in kinds.items():
         limits = asdict(kind.limits)
@@ -70,6 +74,8 @@ def _entries(failures: list[Result], reason: str) -> Iterator[tuple[Entry, str]]
                 entry = Entry(
                     kind.cause, reason, cases, routes, runtimes, dtypes, kind.message, **limits
                 )
+                if kind.is_of_a_model:
+                    entry = replace(entry, routes=ALL, models=tuple(map(glob.escape, routes)))
                 yield entry, str(by_place[next(product(*box))][0].diagnosis)
 
 

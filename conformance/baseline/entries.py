@@ -36,6 +36,8 @@ class Entry:
     remedy: str = ""
     versions: str = ""
     """Where it was seen. It is for the reader: matching goes by the failure itself."""
+    models: tuple[str, ...] = ()
+    """In place of `routes`, for `attncheck model`. An entry is about files or cases, never both."""
 
     def __post_init__(self) -> None:
         if not self.reason.strip():
@@ -57,7 +59,7 @@ class Entry:
 
     def covers_place(self, place: Place) -> bool:
         return bool(
-            matcher(*self.routes)(place.route) and matcher(*self.dtypes)(place.dtype)
+            matcher(*self.models or self.routes)(place.route) and matcher(*self.dtypes)(place.dtype)
         ) and any(names_runtime(pattern, place.runtime) for pattern in self.runtimes)
 
     def covers_case(self, case: str) -> bool:
@@ -68,6 +70,8 @@ class Entry:
 
     def is_about(self, result: Result) -> bool:
         """Whether the result is this kind of failure in this place, of whatever size."""
+        if bool(self.models) != result.is_of_a_model:
+            return False
         if self.cause not in result.causes or not self.covers(result.check_id):
             return False
         said = not self.message or gist(self.message) in gist(result.detail or "")
@@ -80,7 +84,8 @@ class Entry:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
     def __str__(self) -> str:
-        return f"{self.id or self.cause} on {', '.join(self.runtimes)} by {', '.join(self.routes)}"
+        runtimes, subjects = ", ".join(self.runtimes), ", ".join(self.models or self.routes)
+        return f"{self.id or self.cause} on {runtimes} {'in' if self.models else 'by'} {subjects}"
 
 
 @cache

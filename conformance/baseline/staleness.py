@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 from ..plan.checks import checks_for
 from ..plan.selection import Selection
@@ -48,6 +49,9 @@ def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterat
     compared = {result.check_id: result for result in results if result.compared}
     labels = [label for target in runtime_targets(()) for label in target.labels]
     for entry in entries:
+        if entry.models:
+            yield from _of_models(entry, results)
+            continue
         named = (x.name for x in labels if any(names_runtime(p, x) for p in entry.runtimes))
         scope = [
             CheckId(case, place)
@@ -59,6 +63,28 @@ def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterat
         needed = {c.case for c in scope if c not in compared or entry.accepts(compared[c])}
         if idle := tuple(case for case in entry.cases if not any(map(matcher(case), needed))):
             yield Stale(entry, idle, covers_a_check=bool(scope))
+
+
+def _of_models(entry: Entry, results: Sequence[Result]) -> Iterator[Stale]:
+    """A case is idle only if it was judged in every place that the entry names, and passed."""
+    ours = [result for result in results if result.is_of_a_model]
+    judged = [r for r in ours if r.status == "pass" or r.deviates]
+
+    def was_judged(case: str, model: str, runtime: str) -> bool:
+        of_file = [r for r in judged if matcher(model)(r.check_id.place.route)]
+        if runtime == "graph":  # What is read from the graph gives a result only if it fails.
+            return any(result.compared for result in of_file)
+        return any(matcher(case)(r.case) and matcher(runtime)(r.runtime) for r in of_file)
+
+    needed = {result.case for result in ours if entry.accepts(result)}
+    idle = tuple(
+        case
+        for case in entry.cases
+        if not any(map(matcher(case), needed))
+        and all(was_judged(case, *place) for place in product(entry.models, entry.runtimes))
+    )
+    if idle and any(matcher(*entry.dtypes)(result.dtype) for result in judged):
+        yield Stale(entry, idle, covers_a_check=True)
 
 
 def not_seen(baseline: Baseline, results: Sequence[Result]) -> list[str]:

@@ -17,12 +17,7 @@ def run(
     dtypes: opt.Dtypes = None,
     strict: opt.Strict = False,
     baseline: opt.Baseline = None,
-    accept: Annotated[
-        str | None,
-        typer.Option(
-            metavar="REASON", help="Write this run's failures to the baseline, with this reason."
-        ),
-    ] = None,
+    accept: opt.Accept = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run part I of N.")] = None,
     source: Annotated[
         Path | None,
@@ -51,17 +46,12 @@ def run(
     from ..plan.selection import Selection, listed, parse_shard
     from ..processes.pool import resources_for
     from ..running.gates import Gate
-    from ..storage.files import require_writable
     from .ending import destinations, run_and_report
 
     settings = opt.settings()
     baseline = baseline or settings.baseline
-    if accept is not None:
-        if not baseline or shard or not accept.strip() or accept.startswith("-"):
-            raise UsageError(
-                "--accept takes a reason, needs --baseline FILE, and cannot go with --shard"
-            )
-        require_writable(baseline)
+    if accept is not None and shard:
+        raise UsageError("--accept cannot go with --shard")
     names = (listed(patterns), listed(runtimes), listed(routes), listed(dtypes))
     typed = Selection(*names, long=long, shard=parse_shard(shard), all_engines=all_engines)
     selection = with_settings(typed, settings)

@@ -8,13 +8,30 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from .options import Html, Json, Junit, Markdown, Runtimes, Timeout, Verbose, settings
+from .options import (
+    Accept,
+    Baseline,
+    Html,
+    Json,
+    Junit,
+    Markdown,
+    Runtimes,
+    Strict,
+    Timeout,
+    Verbose,
+    settings,
+)
 
 _SAVED_INPUTS = Path("attncheck-inputs")
 
 
 def model(
-    file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="It is only read.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="PATH...", help="ONNX files, or folders of them. They are only read."
+        ),
+    ],
     runtime: Runtimes = None,
     against: Annotated[
         Path | None,
@@ -38,12 +55,18 @@ def model(
         list[str] | None,
         typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
     ] = None,
+    length: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Also check at this many tokens.")
+    ] = None,
     save: Annotated[
         Path | None,
         typer.Option(
             metavar="DIR", help=f"For the inputs that show a failure. Default: {_SAVED_INPUTS}."
         ),
     ] = None,
+    baseline: Baseline = None,
+    accept: Accept = None,
+    strict: Strict = False,
     timeout: Timeout = None,
     json: Json = None,
     junit: Junit = None,
@@ -51,15 +74,16 @@ def model(
     markdown: Markdown = None,
     verbose: Verbose = False,
 ) -> None:
-    """Check the attention in an ONNX file."""
+    """Check the attention in ONNX files."""
     from ..model import check_model
     from ..model.request import takes_onnx
     from ..processes.pool import resources_for
     from ..storage.files import require_writable_folder
     from .ending import destinations, run_and_report
 
-    # A team's routes, dtypes and baseline are about the spec's cases, and not about this file.
+    # A team's routes and dtypes are about the spec's cases, and not about these files.
     team = settings()
+    baseline = baseline or team.baseline
     if save:
         require_writable_folder(save)
     sizes = _pairs("--size", size)
@@ -67,7 +91,7 @@ def model(
         raise UsageError("--size takes a whole number, as in --size height=224")
     check = partial(
         check_model,
-        file,
+        paths,
         runtime or list(filter(takes_onnx, team.runtimes)),
         against=against,
         inputs=inputs,
@@ -75,11 +99,20 @@ def model(
         sizes={axis: int(number) for axis, number in sizes.items()},
         causal=causal,
         padding=padding or (),
+        lengths=length or (),
+        baseline=baseline,
+        accept=accept,
+        strict=strict or team.strict,
         save=save or _SAVED_INPUTS,
         timeout=resources_for(team, None, timeout).timeout,
     )
     files = destinations(json, junit, html, markdown)
-    run_and_report(lambda _: check(), files, [file, against, inputs], verbose)
+    run_and_report(
+        lambda progress: check(progress=progress),
+        files,
+        [*paths, against, inputs, baseline],
+        verbose,
+    )
 
 
 def _pairs(option: str, settings: list[str] | None) -> dict[str, str]:

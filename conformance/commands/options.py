@@ -34,6 +34,12 @@ Patterns = Annotated[
 Baseline = Annotated[
     Path | None, typer.Option("--baseline", metavar="FILE", help="Your team's known deviations.")
 ]
+Accept = Annotated[
+    str | None,
+    typer.Option(
+        metavar="REASON", help="Write this run's failures to the baseline, with this reason."
+    ),
+]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on known deviations too.")]
 Long = Annotated[bool, typer.Option("--long", help="Add the long tier, up to 32k tokens.")]
 Jobs = Annotated[

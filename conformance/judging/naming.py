@@ -31,7 +31,7 @@ def settle(results: list[Result]) -> list[Result]:
     neighbours: dict[tuple[str, str], dict[int, Result]] = defaultdict(dict)
     for index, result in enumerate(results):
         # A model's causes are from another list, though some have the same names.
-        catalogued = result.route != "model" and result.cause in FAULTS
+        catalogued = not result.is_of_a_model and result.cause in FAULTS
         if result.status == "fail" and catalogued:
             neighbours[result.route, result.runtime][index] = result
     settled = list(results)

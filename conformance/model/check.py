@@ -1,40 +1,26 @@
-"""The whole check of one file: survey it, run it on each runtime, and judge what came out."""
+"""`attncheck model`, for Python callers: each file, then the baseline, then one report."""
 
+import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...runners.base import Fallback, RunnerError
-from ...runners.cuda import may_be_sticky
-from ..processes.child import WorkerDied
+from ..baseline.matching import Baseline
 from ..processes.pool import Resources
-from ..processes.worker import DEFAULT_TIMEOUT, Worker
-from ..results.environment import RuntimeInfo, this_machine
+from ..processes.worker import DEFAULT_TIMEOUT
+from ..reports.merge import merged
+from ..results.progress import Progress, no_progress
 from ..results.report import Report
-from . import worker_calls
-from .evaluate.observation import Observation
+from ..running.whole_runs import after_accepting, baseline_to_start_from, final_report
+from .files import ModelFile, model_files
 from .findings import causes
-from .findings.finding import Finding, Where
-from .reporting import coverage, listing
-from .reporting.conclusion import GRAPH, Conclusion, in_trial
-from .reporting.results import result_of
-from .reporting.witnesses import with_saved_inputs
+from .one_file import FileCheck
 from .request import Request, StrPath, checked_request
-from .runtimes import giving_up, opener, probe_all
-from .scenarios.registry import plan_trials
-from .scenarios.trial import Trial
-from .survey.facts import Survey
-from .verdict.verdicts import Verdict
-
-_LARGE_BYTES = 2**27
-"""A worker that holds more weights than this gives its memory back while the runtimes run."""
-_NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
 
 
 def check_model(
-    path: StrPath,
+    path: StrPath | Sequence[StrPath],
     runtimes: Sequence[str] = (),
     *,
     against: StrPath | None = None,
@@ -43,148 +29,84 @@ def check_model(
     sizes: Mapping[str, int] | None = None,
     causal: bool | None = None,
     padding: Sequence[str] = (),
+    lengths: Sequence[int] = (),
+    baseline: StrPath | None = None,
+    accept: str | None = None,
+    strict: bool = False,
     save: StrPath | None = None,
     timeout: float = DEFAULT_TIMEOUT,
+    progress: Progress = no_progress,
 ) -> Report:
-    """Check the attention in an ONNX file. The arguments are the options of `attncheck model`.
+    """Check the attention in ONNX files. The arguments are the options of `attncheck model`.
 
-    The report's `exit_status` is 0 if the file passes. Bad input raises UsageError.
+    The report's `exit_status` is 0 if every file passes. Bad input raises UsageError.
     """
+    paths = [path] if isinstance(path, str | os.PathLike) else path
+    files = model_files([Path(each) for each in paths])
     request = checked_request(
-        path, runtimes, against, inputs, roles or {}, sizes or {}, causal, padding
+        files[0].path, runtimes, against, inputs, roles or {}, sizes or {}, causal, padding, lengths
     )
-    check = _Check(request, Resources(timeout=timeout).timeout)
-    try:
-        check.run()
-    except KeyboardInterrupt:
-        check.is_interrupted = True
-    return check.report(None if save is None else Path(save))
+    baseline_file = None if baseline is None else Path(baseline)
+    known = baseline_to_start_from(baseline_file, accept)
+    timeout, save_in = Resources(timeout=timeout).timeout, None if save is None else Path(save)
+
+    reports: dict[ModelFile, Report] = {}
+    for file in files:
+        check = FileCheck(_for_file(request, file), timeout, progress)
+        check.run(survives_bad_input=len(files) > 1)
+        report = check.report(save_in)
+        reports[file] = Report(replace(report.context, strict=strict), report.results)
+        if report.context.interrupted:
+            break
+    reports, idle = _without_idle_files(reports)
+
+    remarks: list[str] = []
+    if accept and baseline_file:
+        known, remark = after_accepting(baseline_file, known, list(reports.values()), accept)
+        remarks.append(remark)
+    report = _as_one(reports, known)
+    context = replace(report.context, not_tested=(*report.context.not_tested, *idle))
+    return Report(context.with_remarks(*remarks), report.results)
 
 
-class _Check:
-    """It keeps what it has found so far, so that a report can be made however it ends."""
+def _for_file(request: Request, file: ModelFile) -> Request:
+    return replace(request, path=file.path, label=file.label)
 
-    def __init__(self, request: Request, timeout: float) -> None:
-        self.request, self.timeout = request, timeout
-        self.survey: Survey | None = None
-        self.runtimes: dict[str, RuntimeInfo] = {}
-        self.ran: dict[str, dict[str, str]] = {}
-        self.judged: list[Conclusion] = []
-        self.cut_short: list[Conclusion] = []
-        self.is_interrupted = False
 
-    @property
-    def started(self) -> list[str]:
-        return [name for name, runtime in self.runtimes.items() if runtime.started]
+def _without_idle_files(
+    reports: dict[ModelFile, Report],
+) -> tuple[dict[ModelFile, Report], list[str]]:
+    """A folder may hold a part with no attention, such as the embeddings, beside the others."""
+    idle = [
+        file
+        for file, report in reports.items()
+        if not file.was_named and {r.cause for r in report.results} == {causes.NO_ATTENTION.id}
+    ]
+    if len(idle) == len(reports):
+        return reports, []
+    kept = {file: report for file, report in reports.items() if file not in idle}
+    return kept, [f"{file.path}, which has no attention" for file in idle]
 
-    def run(self) -> None:
-        with Worker(self.timeout) as analyst:
-            self._survey_and_probe(analyst)
-            survey = self.survey
-            if survey is None or not survey.signature.outputs or not self.started:
-                return
-            if survey.weight_bytes > _LARGE_BYTES:
-                analyst.restart()
-            trials = plan_trials(survey.signature, self.request.paddings)
-            seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in trials}
-            for runtime in self.started:
-                for trial, observation in self._observe(runtime, survey, trials).items():
-                    seen[trial][runtime] = observation
-            self._conclude(analyst, survey, seen)
-        self._locate_runtime_faults(survey)
 
-    def report(self, save_in: Path | None) -> Report:
-        request, survey = self.request, self.survey
-        environment = replace(
-            this_machine("model"), runtimes=self.runtimes, interrupted=self.is_interrupted
-        )
-        conclusions = self.judged + self.cut_short
-        if survey:
-            environment = replace(
-                environment,
-                model=listing.model_document(request, survey),
-                remarks=tuple(listing.remarks(request, survey)),
-                owed=coverage.owed(request, survey.signature),
-                not_tested=coverage.not_tested(request, survey),
-            )
-            if save_in:
-                stem = request.path.stem
-                conclusions = list(with_saved_inputs(conclusions, survey.signature, save_in, stem))
-            failed = Verdict("fail", compared=False)
-            conclusions += [
-                Conclusion(GRAPH, "structure", fault.cause.id, failed, fault)
-                for fault in survey.faults
-            ]
-        results = [result_of(each, request, survey, self.started) for each in conclusions]
-        return Report(environment, [replace(r, ran=self.ran.get(r.runtime, {})) for r in results])
+def _as_one(reports: dict[ModelFile, Report], known: Baseline) -> Report:
+    judged = {
+        str(file.path): final_report(report, known, lambda result: result.rerun)
+        for file, report in reports.items()
+    }
+    if len(judged) == 1:
+        return next(iter(judged.values()))
+    whole = merged({name: _told_of(name, report) for name, report in judged.items()})
+    verdicts = [
+        f"{name}: {'FAILED' if report.exit_status else 'PASSED'}: {report.verdict().reason}"
+        for name, report in judged.items()
+    ]
+    return Report(replace(whole.context, model=None).with_remarks(*verdicts), whole.results)
 
-    def _survey_and_probe(self, analyst: Worker) -> None:
-        # The prober is closed first, or the thread would be waited for.
-        with ThreadPoolExecutor(1) as thread, Worker(self.timeout) as prober:
-            probing = thread.submit(probe_all, prober, self.request.runtimes)
-            try:
-                self.survey = analyst.call(worker_calls.survey_file, self.request)
-            except WorkerDied as death:
-                self.cut_short.append(Conclusion(GRAPH, "load", "", *giving_up(GRAPH, True, death)))
-            else:
-                self.runtimes = probing.result()
 
-    def _observe(self, name: str, survey: Survey, trials: list[Trial]) -> dict[Trial, Observation]:
-        """Every trial on one runtime, which has the machine's memory to itself."""
-        seen: dict[Trial, Observation] = {}
-        try:
-            while len(seen) < len(trials):
-                self._observe_in_one_worker(name, survey, trials[len(seen) :], seen)
-        except (RunnerError, WorkerDied) as error:
-            ending = giving_up(name, self.runtimes[name].required, error)
-            if seen:
-                self.cut_short.append(in_trial(name, trials[len(seen)], *ending))
-            else:
-                self.cut_short.append(Conclusion(name, "load", "", *ending))
-        return seen
-
-    def _observe_in_one_worker(
-        self, name: str, survey: Survey, trials: list[Trial], seen: dict[Trial, Observation]
-    ) -> None:
-        """It stops early after an error that may have left the GPU unusable."""
-        call = worker_calls.run_trials
-        with Worker(self.timeout) as worker:
-            found = worker.stream(call, opener(name), self.request.path, survey, trials)
-            for trial, observation in zip(trials, found, strict=False):
-                error = observation.flaw.error if observation.flaw else None
-                if isinstance(error, Fallback):
-                    raise error
-                seen[trial] = observation
-                self.ran.setdefault(name, observation.ran)
-                if error and may_be_sticky(str(error)):
-                    return
-
-    def _conclude(
-        self, analyst: Worker, survey: Survey, seen: dict[Trial, dict[str, Observation]]
-    ) -> None:
-        call = worker_calls.conclude_trials
-        try:
-            for conclusion in analyst.stream(call, self.request, survey.signature, seen):
-                self.judged.append(conclusion)
-        except WorkerDied as death:
-            self.cut_short.append(Conclusion(GRAPH, "judging", "", *giving_up(GRAPH, True, death)))
-
-    def _locate_runtime_faults(self, survey: Survey) -> None:
-        """Each runtime that is blamed is asked once where it goes wrong."""
-        places: dict[str, Where] = {}
-        for index, each in enumerate(self.judged):
-            is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
-            if is_blamed and each.trial and each.runtime in self.runtimes:
-                if each.runtime not in places:
-                    places[each.runtime] = self._wrong_site(each.runtime, survey, each.trial)
-                finding = Finding(causes.RUNTIME_DIFFERS, places[each.runtime])
-                self.judged[index] = replace(each, finding=finding)
-
-    def _wrong_site(self, runtime: str, survey: Survey, trial: Trial) -> Where:
-        call, path = worker_calls.locate_on_runtime, self.request.path
-        try:
-            with Worker(self.timeout) as worker:
-                site = worker.call(call, opener(runtime), path, survey.signature, trial.first)
-        except (RunnerError, WorkerDied):
-            return "an output"
-        return site or _NO_SITE
+def _told_of(name: str, report: Report) -> Report:
+    context = replace(
+        report.context,
+        remarks=tuple(f"{name}: {line}" for line in report.context.remarks),
+        not_tested=tuple(f"in {name}, {gap}" for gap in report.context.not_tested),
+    )
+    return Report(context, report.results)

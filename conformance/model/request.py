@@ -12,7 +12,7 @@ from ...runners.registry import runtimes as registered
 from ...spec.artefacts import Artefact
 from ...spec.dtypes import Array, Tensors
 from ..errors import UsageError, require_known
-from .interface.signature import ROLES, Role
+from .interface.signature import ROLES, Role, Signature
 from .npz import read_inputs
 from .scenarios.samples import PADDINGS, Padding
 
@@ -33,10 +33,13 @@ class Request:
     sizes: dict[str, int] = field(default_factory=dict)
     causal: bool | None = None
     named_paddings: tuple[Padding, ...] = ()
+    lengths: tuple[int, ...] = ()
+    label: str = ""
+    """The file's name in check ids."""
 
-    @property
-    def paddings(self) -> tuple[Padding, ...]:
-        return self.named_paddings or PADDINGS
+    def paddings(self, signature: Signature) -> tuple[Padding, ...]:
+        """With none named, all that the file's operators promise to take."""
+        return self.named_paddings or (("right",) if signature.takes_last_keys else PADDINGS)
 
 
 def takes_onnx(runtime: str) -> bool:
@@ -52,14 +55,16 @@ def checked_request(
     sizes: Mapping[str, int],
     causal: bool | None,
     paddings: Iterable[str],
+    lengths: Iterable[int],
 ) -> Request:
     named = _known("runtime", runtimes, registered())
     for name in named:
         if not takes_onnx(name):
             raise UsageError(f"{name} does not run ONNX files")
     require_known("role", roles.values(), ROLES)
-    if any(not 0 < size <= MAX_SIZE for size in sizes.values()):
-        raise UsageError(f"a size must be between 1 and {MAX_SIZE:,}")
+    lengths = tuple(dict.fromkeys(lengths))
+    if any(not 0 < size <= MAX_SIZE for size in (*sizes.values(), *lengths)):
+        raise UsageError(f"a size or a length must be between 1 and {MAX_SIZE:,}")
     if inputs is None or isinstance(inputs, Mapping):
         given, given_in = inputs or {}, None
     else:
@@ -74,6 +79,7 @@ def checked_request(
         sizes=dict(sizes),
         causal=causal,
         named_paddings=_known("padding", paddings, PADDINGS),
+        lengths=lengths,
     )
 
 

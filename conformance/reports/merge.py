@@ -38,6 +38,10 @@ def merge(paths: Sequence[Path | str]) -> Report:
     files = {str(path): load_report(path) for path in paths}
     if not files:
         raise UsageError("name at least one results file")
+    return merged(files)
+
+
+def merged(files: Files) -> Report:
     _require_one_spec(files)
     runs = _whole_runs(files)
     if len(files) == 1:

@@ -77,6 +77,10 @@ class Result:
         return self.check_id.place.dtype
 
     @property
+    def is_of_a_model(self) -> bool:
+        return self.route == "model"
+
+    @property
     def failed(self) -> bool:
         return self.status in ("fail", "error")
 

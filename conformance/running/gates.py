@@ -4,7 +4,6 @@ import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..baseline.loading import load_baseline
 from ..baseline.staleness import not_seen
 from ..errors import UsageError
 from ..plan.folders import ExportedFolder
@@ -13,12 +12,17 @@ from ..plan.plans import Restriction, make_plan
 from ..plan.selection import Selection
 from ..plan.targets import runtime_targets
 from ..processes.pool import Resources
-from ..results.outcome import cut_short
 from ..results.progress import Progress, no_progress
 from ..results.report import Report
 from ..results.result import Result
 from .loop import Loop
-from .whole_runs import environment_for, final_report, run_plan
+from .whole_runs import (
+    after_accepting,
+    baseline_to_start_from,
+    environment_for,
+    final_report,
+    run_plan,
+)
 
 _BUILDERS = {"tensorrt", "tensorrt-rtx", "ort-cuda"}
 
@@ -40,18 +44,10 @@ class Gate:
             raise UsageError("--build-only goes with --runtime tensorrt, tensorrt-rtx or ort-cuda")
 
     def run(self, resources: Resources, progress: Progress = no_progress) -> Report:
-        is_new = self.accept and self.baseline and not self.baseline.exists()
-        baseline = load_baseline(None if is_new else self.baseline)
+        baseline = baseline_to_start_from(self.baseline, self.accept)
         as_ran = self._execute(Loop(baseline, resources, progress))
         if self.accept and self.baseline:
-            if any(cut_short(as_ran.context, as_ran.results)):
-                remark = f"{self.baseline} is unchanged, since the run was not complete."
-            else:
-                from ..baseline.accept import accept
-
-                added, trimmed = accept(self.baseline, baseline, as_ran.results, self.accept)
-                remark = f"{self.baseline}: {added} entries added, {trimmed} trimmed or removed."
-                baseline = load_baseline(self.baseline)
+            baseline, remark = after_accepting(self.baseline, baseline, [as_ran], self.accept)
             as_ran = Report(as_ran.context.with_remarks(remark), as_ran.results)
         report = final_report(as_ran, baseline, self.rerun)
         if self._is_whole(report) and (names := ", ".join(not_seen(baseline, report.results))):

@@ -1,20 +1,24 @@
 """A whole plan through the loop, and its results as a report."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ...spec.store import SPEC_VERSION
+from ..baseline.loading import load_baseline
 from ..baseline.matching import Baseline
 from ..baseline.staleness import stale_entries
+from ..errors import UsageError
 from ..judging.naming import settle
 from ..plan.checks import Check
 from ..plan.plans import Plan
 from ..plan.selection import Selection
 from ..plan.targets import Target
 from ..results.environment import Environment, this_machine
-from ..results.outcome import is_lost
+from ..results.outcome import cut_short, is_lost
 from ..results.report import Report
 from ..results.result import Result
+from ..storage.files import require_writable
 from .loop import Loop
 
 Rerun = Callable[[Result], str | None]
@@ -76,6 +80,27 @@ def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
         not_tested=(*other_engines(loop, plan), *environment.not_tested),
     )
     return Report(ended, results)
+
+
+def baseline_to_start_from(path: Path | None, accept: str | None) -> Baseline:
+    """A file that `--accept` is to write need not exist yet."""
+    if accept is not None and (path is None or not accept.strip() or accept.startswith("-")):
+        raise UsageError("--accept takes a reason, and needs --baseline FILE")
+    if accept and path:
+        require_writable(path)
+    return load_baseline(None if accept and path and not path.exists() else path)
+
+
+def after_accepting(
+    path: Path, old: Baseline, runs: Sequence[Report], reason: str
+) -> tuple[Baseline, str]:
+    """The baseline with these failures in it, and a line on what changed."""
+    if any(any(cut_short(run.context, run.results)) for run in runs):
+        return old, f"{path} is unchanged, since the run was not complete."
+    from ..baseline.accept import accept
+
+    added, trimmed = accept(path, old, [result for run in runs for result in run.results], reason)
+    return load_baseline(path), f"{path}: {added} entries added, {trimmed} trimmed or removed."
 
 
 def judged_by(baseline: Baseline, environment: Environment, result: Result, rerun: Rerun) -> Result:

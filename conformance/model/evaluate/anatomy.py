@@ -14,7 +14,7 @@ from ..interface.signature import Signature
 from ..scenarios.feeds import feed
 from ..scenarios.samples import Sample
 from .failures import NodeFailed
-from .stepper import Stepper
+from .stepper import Step, Stepper
 
 Filling = Literal["zeros", "NaN", "an average of V"]
 _MAX_MASK_ELEMENTS = 2**24
@@ -27,6 +27,21 @@ class Anatomy:
     diagonal: Diagonal | None
     filling: Filling
     """What its output holds, which is of interest when every key is hidden."""
+    set_window: int | None
+    is_delegated: bool
+    """Whether it is a fused operator that only its runtime's kernel can evaluate."""
+
+    def window(self, sample: Sample) -> int | None:
+        """The keys that the last query sees, if that is not all of this unpadded sample's."""
+        keys = sample.sizes["keys"]
+        if self.geometry.queries != sample.sizes["query"]:
+            return None
+        last_rows = np.atleast_2d(self.hiding.hidden)[..., -1, :]
+        seen = self.geometry.keys or keys
+        if last_rows.shape[-1] > 1:
+            seen = int((~last_rows).sum(axis=-1).max())
+        seen = min(seen, self.set_window or keys)
+        return seen if 0 < seen < keys else None
 
     @property
     def is_causal(self) -> bool:
@@ -86,17 +101,24 @@ def anatomies(stepper: Stepper, signature: Signature, sample: Sample) -> Anatomi
                     arrays[value] = array
             if site := network.site_ending_in.get(step.node):
                 shapes[site.output] = step.outputs[0].shape
-                found[site] = _anatomy(site, trace, step.outputs[0])
+                found[site] = _anatomy(site, trace, step)
     except NodeFailed:
         return {}  # The trial that runs such a sample reports the failure.
     return found
 
 
-def _anatomy(site: Site, trace: Trace, output: Array) -> Anatomy:
+def _anatomy(site: Site, trace: Trace, step: Step) -> Anatomy:
+    output = step.outputs[0]
+    is_delegated = len(site.nodes) == 1 and site.operands(step.inputs) is None
     each = (term.hiding(trace.arrays) for term in site.terms if term.value in trace.arrays)
     filling: Filling = "an average of V" if output.any() else "zeros"
     if np.isnan(output).any():
         filling = "NaN"
     return Anatomy(
-        site.measure(trace), reduce(Hiding.joined, each, Hiding()), site.diagonal, filling
+        site.measure(trace),
+        reduce(Hiding.joined, each, Hiding()),
+        site.diagonal,
+        filling,
+        site.window,
+        is_delegated,
     )

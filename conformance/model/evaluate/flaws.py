@@ -35,10 +35,14 @@ def refusal(sample: Sample, error: RunnerError) -> Flaw:
 def first_flaw(signature: Signature, answer: Answer) -> Flaw | None:
     sample, outputs = answer
     lengths = _named_lengths(signature, sample)
+    rings = {port.present for port in signature.inputs if port.is_ring}
     for port in live_outputs(signature, sample, signature.outputs):
         if (array := outputs.get(port.name)) is None:
             return Flaw("shape", f"there is no output {port.name!r}", sample, port.name)
-        if found := _undeclared(port, array, lengths) or _not_finite(port, array, sample):
+        found = _undeclared(port, array, lengths)
+        if not found and port.name not in rings:  # Their unused slots may hold anything.
+            found = _not_finite(port, array, sample)
+        if found:
             return Flaw(*found, sample, port.name)
     return None
 

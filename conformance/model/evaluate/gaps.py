@@ -1,7 +1,7 @@
 """How far two sets of outputs lie apart on the tokens that they share."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ from ..scenarios.samples import Sample, Tokens, shared_tokens
 from ..scenarios.tables import spread
 from .values import Profiles, comparable, profiles
 
-Region = tuple[slice, ...]
+_FEATURES = 16
+"""A last axis of this size or more is long enough for its mean to be no accident."""
 
 
 class Answer(NamedTuple):
@@ -32,6 +33,10 @@ class Gap:
     """In the batch, of the largest."""
     sample: Sample
     """The one whose outputs were compared with the expected ones."""
+    loss: float
+    """The norm of the differences over that of the values. For labels, the share that differ."""
+    compared: int
+    """The number of elements."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,6 @@ class ValueGap(Gap):
 @dataclass(frozen=True)
 class LabelGap(Gap):
     differs: Array
-    compared: int
 
 
 def live_outputs(signature: Signature, sample: Sample, ports: Iterable[Output]) -> list[Output]:
@@ -53,12 +57,23 @@ def live_outputs(signature: Signature, sample: Sample, ports: Iterable[Output]) 
 
 
 def gaps(
-    ports: Iterable[Output], expected: Answer, actual: Answer, on_padding: bool = False
+    ports: Sequence[Output], expected: Answer, actual: Answer, on_padding: bool = False
 ) -> list[Gap]:
     """One for each of these outputs that has something to compare."""
+    as_run = actual.sample
+    if as_run.inserted:
+        actual = _without_insertion(ports, actual)
     shared = shared_tokens(expected.sample, actual.sample)
     overlaps = (_Overlap(port, expected, actual, shared, on_padding) for port in ports)
-    return [overlap.gap() for overlap in overlaps if not overlap.is_empty]
+    return [replace(each.gap(), sample=as_run) for each in overlaps if not each.is_empty]
+
+
+def _without_insertion(ports: Sequence[Output], answer: Answer) -> Answer:
+    sample, outputs = answer.sample, dict(answer.outputs)
+    for port in ports:
+        if port.token_axis is not None and port.side == "main":
+            outputs[port.name] = sample.drop_inserted(outputs[port.name], port.token_axis)
+    return Answer(sample.without_insertion(), outputs)
 
 
 class _Overlap:
@@ -97,11 +112,24 @@ class _Overlap:
         size = float(difference[worst])
         index = tuple(int(at + part.start) for at, part in zip(worst, self.ours, strict=True))
         row = 0 if self.batch_axis is None else index[self.batch_axis]
+        compared = int(self.judged.sum()) * (difference.size // self.judged.size)
         found = (self.port.name, size, index, row, self.sample)
         if self.port.holds_labels:
-            compared = int(np.broadcast_to(self.judged, difference.shape).sum())
-            return LabelGap(*found, self._in_place(difference) > 0, compared)
-        return ValueGap(*found, profiles(self._in_place(difference)) if size else ())
+            share = float(difference.sum()) / compared
+            return LabelGap(*found, share, compared, self._in_place(difference) > 0)
+        if not size:
+            return ValueGap(*found, 0.0, compared)
+        loss = self._loss(difference)
+        return ValueGap(*found, loss, compared, profiles(self._in_place(difference)))
+
+    def _loss(self, difference: Array) -> float:
+        values = comparable(self.port, self.expected[*self.ours])
+        with np.errstate(all="ignore"):
+            if values.shape[-1:] >= (_FEATURES,):  # An offset, as logits have, tells nothing.
+                values = values - values.mean(axis=-1, keepdims=True)
+            return float(
+                np.linalg.norm(difference) / np.linalg.norm(np.where(self.judged, values, 0))
+            )
 
     def _align_tokens(self, axis: int, expected: Sample, shared: Array) -> Array:
         """An output holds the last so many tokens: a step's own, or those of the cache too."""

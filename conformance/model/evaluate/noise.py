@@ -10,12 +10,16 @@ import onnx_ir as ir
 
 from ....spec.dtypes import FLOAT32_UNIT, Array
 from ..graph import operators
+from ..graph.quantized_weights import weight_error
+from ..graph.walking import constant, operand
 from .stepper import Arithmetic, Half, Stepper
 
 _JITTER_UNIT = np.float32(8 * FLOAT32_UNIT)
 """Sums of hundreds of products are off by more than one rounding."""
 _PERIOD = 8191
 """A prime, which keeps the pattern from lining up with any axis."""
+_UNIFORM_REACH = 3**0.5
+"""The largest value of uniform noise, over its root mean square."""
 _FLOAT32_MANTISSA = 23
 _UNSIGNED_STEPS, _SIGNED_STEPS = 255, 127
 """Of eight bits: over a tensor's range, and from zero to a block's largest value."""
@@ -57,6 +61,20 @@ def rounded(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
     result = bits.view(np.float32)
     np.copyto(result, array, where=~np.isfinite(result))
     return result
+
+
+@cache
+def with_rounded_weights(noise: Noise) -> Noise:
+    """Also what it cost to quantize the weights, for a comparison with weights that were not."""
+
+    def lossy(node: ir.Node, array: Array, half: Half, draw: int) -> Array:
+        if array.size and (error := weight_error(node)):
+            size = np.sqrt(np.mean(np.square(array), axis=-1, keepdims=True))
+            reach = np.broadcast_to(np.float32(error * _UNIFORM_REACH) * size, array.shape)
+            array = array + _tiled(np.multiply, reach, _pattern(draw)[::-1])
+        return noise(node, array, half, draw)
+
+    return lossy
 
 
 def amplified(noise: Noise, draw: int, gain: float) -> Arithmetic:
@@ -101,6 +119,10 @@ def _half_steps(quantizer: ir.Node, array: Array) -> Array:
     """For each element, the most that rounding to eight bits moves it."""
     block, width = operators.quantization_block(quantizer), array.shape[-1]
     if block is None:
-        return np.broadcast_to(np.ptp(array) / (2 * _UNSIGNED_STEPS), array.shape)
+        step = np.ptp(array) / _UNSIGNED_STEPS
+        scale = constant(operand(quantizer, 1)) if quantizer.op_type == "QuantizeLinear" else None
+        if scale is not None and scale.size == 1:
+            step = min(np.float32(scale.numpy().item()), np.ptp(array))
+        return np.broadcast_to(step / 2, array.shape)
     largest = np.maximum.reduceat(np.abs(array), range(0, width, block), axis=-1)
     return np.repeat(largest / (2 * _SIGNED_STEPS), block, axis=-1)[..., :width]

@@ -53,7 +53,7 @@ def observe(
 def steady_in(signature: Signature, trial: Trial, sample: Sample) -> list[Output]:
     """The outputs in which one of a trial's other samples must be like its first."""
     ports = live_outputs(signature, sample, steady_outputs(signature, trial.kind))
-    is_early_step = trial.kind == "cache" and sample.sizes["keys"] < trial.first.sizes["keys"]
+    is_early_step = trial.passes_caches_on and sample is not trial.others[-1]
     return [port for port in ports if port.layout == "tokens" or not is_early_step]
 
 
@@ -81,7 +81,7 @@ class Relay:
             yield sample, feed(self._signature, sample) | self._caches
 
     def take(self, answer: Answer) -> None:
-        if self._trial.kind != "cache":
+        if not self._trial.passes_caches_on:
             return
         for port in self._signature.having("cache", side="main" if answer.sample.past else None):
             if port.present:

@@ -16,7 +16,7 @@ from ..scenarios.trial import Trial
 from .failures import NodeFailed
 from .flaws import Flaw, first_flaw, refusal
 from .gaps import Answer, Gap, gaps
-from .noise import Noise, jittered, noiseless, rounded
+from .noise import Noise, jittered, noiseless, rounded, with_rounded_weights
 from .observation import Observation, agreement_gaps, observe, steady_in
 from .sensitivity import Sensitivity
 from .stepper import Arithmetic, Stepper, exact, stepper_for
@@ -46,14 +46,33 @@ class Oracle:
     def flaw_in(self, trial: Trial) -> Flaw | None:
         return self._as_a_runtime_would(trial).flaw
 
-    def tolerance(self, sample: Sample, *others: "Oracle") -> Tolerance:
-        """For a runtime. Where it is compared with other graphs, their noise counts too."""
-        return Tolerance(*(each.sensitivity(sample, each.noise) for each in (self, *others)))
+    def tolerance(self, sample: Sample) -> Tolerance:
+        """For a runtime."""
+        return Tolerance(self.sensitivity(sample, self.noise), is_lossy=self.network.is_quantized)
+
+    def tolerance_against(self, original: "Oracle", sample: Sample) -> Tolerance:
+        """The noise of both files counts, and so does any rounding of weights between them."""
+        both = (self, original)
+        weights_differ = self.network.weight_errors != original.network.weight_errors
+        sources = (
+            each.sensitivity(
+                sample, with_rounded_weights(each.noise) if weights_differ else each.noise
+            )
+            for each in both
+        )
+        return Tolerance(
+            *sources, is_lossy=weights_differ or any(e.network.is_quantized for e in both)
+        )
 
     def strict_tolerance(self, trial: Trial) -> Tolerance:
         """For the graph itself, in float32, so that the noise of a half type hides no fault."""
-        noise = noiseless if self.shares_a_batch(trial) else jittered
-        return Tolerance(self.sensitivity(trial.first, noise))
+        if trial.kind in ("shifted", "resumed"):  # Other positions meet other roundings in a table.
+            return self.tolerance(trial.first)
+        if self.shares_a_batch(trial):
+            return Tolerance(self.sensitivity(trial.first, noiseless))
+        return Tolerance(
+            self.sensitivity(trial.first, jittered), is_lossy=self.network.is_quantized
+        )
 
     def emulate(self, sample: Sample, arithmetic: Arithmetic) -> Observation:
         """How the outputs under this arithmetic differ from the exact ones."""

@@ -1,5 +1,6 @@
 """How far rounding moves each part of a model's outputs on one sample."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -30,11 +31,14 @@ class Bound:
     """No more than `overall`, so that a loud channel, token or row excuses no other."""
     magnitude: float
     """Of the output itself."""
+    loss: float
+    """What the noise itself costs the output, as `Gap.loss` has it."""
 
     def __add__(self, other: "Bound") -> "Bound":
         pairs = zip(self.by_slice, other.by_slice, strict=False)
         by_slice = tuple(a + b if a.shape == b.shape else a + other.overall for a, b in pairs)
-        return Bound(self.overall + other.overall, by_slice, min(self.magnitude, other.magnitude))
+        magnitude = min(self.magnitude, other.magnitude)
+        return Bound(self.overall + other.overall, by_slice, magnitude, self.loss + other.loss)
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Sensitivity:
         self.draws = 0
         self._magnitudes: dict[str, _Extent] = {}
         self._changes: dict[str, _Extent] = {}
+        self._losses: dict[str, float] = defaultdict(float)
         self._flips: list[dict[str, Array]] = []
 
     def draw(self) -> None:
@@ -76,6 +81,7 @@ class Sensitivity:
         for gap in self._moved_by(partial(self._noise, draw=self.draws)):
             if isinstance(gap, ValueGap):
                 self._changes[gap.output] = self._changes[gap.output].covering(gap)
+                self._losses[gap.output] = max(self._losses[gap.output], gap.loss)
         self.draws += 1
 
     def bound(self, output: str) -> Bound:
@@ -90,7 +96,9 @@ class Sensitivity:
             floor = FLOAT32_UNIT * np.maximum(sizes, min(magnitude.overall, 1), dtype=float)
             level = np.maximum(_SLICE_MARGIN * np.maximum(changes, quiet), floor)
             by_slice.append(self._safety * np.minimum(level, overall))
-        return Bound(self._safety * overall, tuple(by_slice), magnitude.overall)
+        return Bound(
+            self._safety * overall, tuple(by_slice), magnitude.overall, self._losses[output]
+        )
 
     def flipped_labels(self, output: str, draw: int) -> Array | None:
         """The labels that change in one draw of noise that is as large as a bound allows."""

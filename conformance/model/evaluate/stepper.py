@@ -20,6 +20,7 @@ from ..graph.network import HALVES, Network
 from ..graph.result_sizes import result_elements
 from ..graph.walking import captured, name_of, operands, subgraphs
 from .failures import NodeFailed, NodeFailure, TooLarge
+from .fused_sites import results_of
 from .node_kernels import NodeKernels
 
 Half = np.dtype[Any] | None
@@ -185,6 +186,10 @@ class _Walk:
             return [arguments[0].transpose(node.attributes.get_ints("perm"))]
         if node.op_type == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
             return [np.tensordot(arguments[0], arguments[1], 1)]
+        site = self.stepper.network.site_ending_in.get(node)
+        if site and (asked := site.operands(arguments)):
+            results = results_of(asked, lambda: self.stepper.kernels.apply(node, arguments))
+            return results[: len(node.outputs)]
         if subgraphs(node):  # A loop's body runs whole, so it needs the types that it declares.
             arguments = [self._as_declared(value) for value in (*node.inputs, *captured(node))]
         return self.stepper.kernels.apply(node, arguments)

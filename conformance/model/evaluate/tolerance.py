@@ -19,6 +19,10 @@ _LABEL_DRAWS = 24
 """A label on the edge flips in about half the draws, so one in millions is missed."""
 _VACUOUS = 2
 """A bound of this many times an output's size would let it change its sign."""
+LARGEST_LOSS = 0.6
+"""Whatever its own noise, an output may lose no more: that is a cosine of about 0.8."""
+_LOSS_SAFETY, _LEAST_LOSS = 2.5, 1e-3
+_ENOUGH_FOR_A_NORM = 64
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,10 @@ def worst(comparisons: Iterable[Comparison]) -> Comparison | None:
 class Tolerance:
     """That of one model, or of two where they are compared with each other."""
 
-    def __init__(self, *sources: Sensitivity) -> None:
-        self._sources = sources
+    def __init__(self, *sources: Sensitivity, is_lossy: bool = False) -> None:
+        """`is_lossy` says that quantization lies between the two. Its noise is so large that the
+        worst element tells little, and the loss over a whole output is judged too."""
+        self._sources, self.is_lossy = sources, is_lossy
 
     def compare(self, gaps: Sequence[Gap]) -> list[Comparison]:
         """The noise is drawn again before it is said not to explain a gap."""
@@ -60,6 +66,14 @@ class Tolerance:
         """By the bounds of whole outputs, with no further draw."""
         moved = [gap for gap in gaps if isinstance(gap, ValueGap) and gap.size]
         return max((gap.size / self._bound(gap.output).overall for gap in moved), default=0)
+
+    def drowned(self, gaps: Sequence[Gap]) -> str | None:
+        """What noise alone does to these outputs, if it leaves nothing of any to judge."""
+        bounds = {gap.output: self._bound(gap.output) for gap in gaps if isinstance(gap, ValueGap)}
+        if not bounds or not all(bound.loss > LARGEST_LOSS for bound in bounds.values()):
+            return None
+        name = next(iter(bounds))
+        return f"rounding alone changes {name} by {bounds[name].loss:.0%} of its norm"
 
     def _bound(self, output: str) -> Bound:
         return reduce(add, (source.bound(output) for source in self._sources))
@@ -89,7 +103,17 @@ class Tolerance:
             f"{gap.output}[{', '.join(place)}] is off by {size:.3g};"
             f" rounding explains up to {allowed:.2g}"
         )
-        return Comparison(gap, size / allowed, text, bound.overall > _VACUOUS * bound.magnitude)
+        if not self.is_lossy or gap.compared < _ENOUGH_FOR_A_NORM:
+            is_vacuous = bound.overall > _VACUOUS * bound.magnitude
+            return Comparison(gap, size / allowed, text, is_vacuous)
+        allowed_loss = min(max(_LOSS_SAFETY * bound.loss, _LEAST_LOSS), LARGEST_LOSS)
+        if size <= allowed and gap.loss / allowed_loss > size / allowed:
+            text = (
+                f"{gap.output} is off by {gap.loss:.0%} of its norm;"
+                f" quantization excuses {allowed_loss:.0%}"
+            )
+            return Comparison(gap, gap.loss / allowed_loss, text)
+        return Comparison(gap, size / allowed, text)
 
     def _of_labels(self, gap: LabelGap) -> Comparison:
         """A label may differ only where it is so close to a tie that rounding flips it."""

@@ -16,6 +16,7 @@ NO_ATTENTION = Cause(
     "no attention was found in this file, so nothing was checked",
     "attention is recognised as a softmax between two matrix products, or a fused operator",
 )
+BAD_INPUT = Cause("bad-input", "the file could not be checked: {}", "check it by itself")
 RANDOM_OUTPUTS = Cause(
     "random-outputs",
     "every output is random, so none can be compared: {}",
@@ -60,6 +61,24 @@ PADDING_CHANGES_RESULT = Cause(
     "derive positions, scales and averages from the mask, not from the padded length",
 )
 
+POSITIONS_COUNT_PADDING = Cause(
+    "positions-count-padding",
+    "the same text gives other outputs after more left padding, first at {}",
+    "export with a position_ids input and count only real tokens in it, or pad on the right only"
+    " and check with --padding right",
+)
+PADDING_SPOILS_DECODING = Cause(
+    "padding-spoils-decoding",
+    "decoding after a prompt that was padded on the right differs from unpadded, first at {}",
+    "keep padding out of any recurrent or convolution state and out of the positions, or run"
+    " prompts of different lengths one at a time",
+)
+PACKED_LEAK = Cause(
+    "packed-leak",
+    "sequences that are packed into one row see each other, first at {}",
+    "build this layer's mask from the cumulative lengths at run time",
+)
+
 # Causality and caches.
 CAUSAL_MASK_MISSING = Cause(
     "causal-mask-missing",
@@ -94,6 +113,73 @@ CACHE_MISMATCH = Cause(
     "cached decoding differs from prefill, first at {}",
     "check that the cache is joined in order, returned whole and paired with the right layer,"
     " and that new keys get their positions",
+)
+
+CACHE_WINDOW = Cause(
+    "cache-window",
+    "cached decoding differs from prefill: the window is another after a cache at {}",
+    "measure the window from each query's position, with the length of the cache added",
+)
+UNUSED_SLOTS = Cause(
+    "unused-slots",
+    "what the unused slots of the cache hold changes the outputs, first at {}",
+    "hide every slot past the tokens that have been written",
+)
+
+# What the config claims.
+CONFIG_WINDOW = Cause(
+    "config-window",
+    "the sliding window is not the config's at {}",
+    "export with the window in the mask or the operator, or keep sequences within it",
+)
+CONFIG_SCALE = Cause(
+    "config-scale",
+    "the scale of the scores is not the config's at {}",
+    "export again with the model's own scale passed to attention",
+)
+CONFIG_SOFTCAP = Cause(
+    "config-softcap",
+    "the config's cap on the scores is not applied at {}",
+    "export with attn_implementation='eager', since scaled_dot_product_attention has no cap",
+)
+CONFIG_SINKS = Cause(
+    "config-sinks",
+    "this kind of model has attention sinks, and there are none at {}",
+    "export with attn_implementation='eager', or pass head_sink to GroupQueryAttention",
+)
+CONFIG_ROTARY = Cause(
+    "config-rotary",
+    "the rotary angles are not those of the config at {}",
+    "export with the config's base and scaling; a choice between short and long factors must be"
+    " made in the graph, as tracing keeps only one",
+)
+CONFIG_HEADS = Cause(
+    "config-heads",
+    "the number of heads is not the config's at {}",
+    "give the optimizer the model's num_heads",
+)
+CONFIG_CAUSAL = Cause(
+    "config-causal",
+    "tokens should see each other, and there is a causal mask at {}",
+    "export with is_decoder and is_causal off; if the mask is meant, pass --causal",
+)
+LENGTH_LIMIT = Cause(
+    "length-limit",
+    "the file does not run at a length that its config, --length or the original has: {} fails",
+    "export with tables for the whole length, or compute masks and positions at run time",
+)
+
+# Quantization.
+ATTENTION_COLLAPSED = Cause(
+    "attention-collapsed",
+    "the logits are quantized so coarsely that the attention weights are lost at {}",
+    "a mask's fill sets the step: leave the Add of the mask and the Softmax in float, for example"
+    " with op_types_to_quantize=['MatMul'] or nodes_to_exclude",
+)
+TOLERANCE_TOO_WIDE = Cause(
+    "tolerance-too-wide",
+    "rounding alone destroys the outputs, so no tolerance can judge this file",
+    "keep the tensors with the widest range in a wider type, or calibrate without outliers",
 )
 
 # The rest of the graph.
@@ -156,6 +242,11 @@ FLOAT16_UNDERFLOW = Cause(
     "float16-underflow",
     "with tensors stored in half precision, the result is changed by an underflow in {}",
     "keep this node and those that use it in float32 with no cast between them",
+)
+POSITIONS_ROUNDED = Cause(
+    "positions-rounded",
+    "positions are stored in a half type, which cannot count them, at {}",
+    "keep positions and rotary angles in float32 until after the sine and cosine",
 )
 
 # Against the original.

@@ -10,9 +10,11 @@ from ....spec.dtypes import numpy_type
 from ..findings.finding import NodeName, SiteName
 from . import operators
 from .loading import load
+from .quantization import spell_out_quantization
+from .quantized_weights import weight_error
 from .site import Site
 from .spellings.registry import site_at
-from .walking import constant, ends, inputs, name_of, operand, operands, subgraphs, weights
+from .walking import constant, ends, factors, inputs, name_of, operand, operands, subgraphs, weights
 
 HALVES = (numpy_type("float16"), numpy_type("bfloat16"))
 _LARGEST_SETTING = 8
@@ -22,6 +24,7 @@ _LARGEST_SETTING = 8
 class Network:
     def __init__(self, path: Path) -> None:
         self.path, self.model = path, load(path)
+        spell_out_quantization(self.model)
         self.graph = self.model.graph
         self.nodes = list(self.graph.all_nodes())
         self.inputs = {str(value.name): value for value in inputs(self.graph)}
@@ -36,6 +39,12 @@ class Network:
 
     def site_with(self, node: ir.Node) -> Site | None:
         return next((site for site in self.sites if node in site.nodes), None)
+
+    def sites_within(self, inputs: set[str]) -> list[Site]:
+        """Those whose queries and keys are both made from these inputs."""
+        return [
+            s for s in self.sites if inputs & self.sources(s.query) and inputs & self.sources(s.key)
+        ]
 
     def sources(self, *values: ir.Value) -> frozenset[str]:
         """The inputs whose contents flow into these values. Shapes do not flow, nor masks past
@@ -58,6 +67,11 @@ class Network:
         others = (node for node in self.nodes if node not in named)
         return [name_of(node) for node in others if operators.resembles_attention(node)]
 
+    def may_attend(self) -> bool:
+        """Whether it has the makings of attention, in a form that is not recognised."""
+        is_fused = any("attention" in node.op_type.lower() for node in self.nodes)
+        return is_fused or (bool(self.unrecognised()) and any(map(factors, self.nodes)))
+
     def random_nodes(self) -> list[NodeName]:
         return [name_of(node) for node in self.nodes if operators.is_random(node)]
 
@@ -70,6 +84,14 @@ class Network:
     def widened_bytes(self) -> int:
         """The size of the weights when half types are held in float32."""
         return sum(t.nbytes * (2 if t.dtype.numpy() in HALVES else 1) for t in self._weights)
+
+    def weight_count(self) -> int:
+        return sum(tensor.size for tensor in self._weights)
+
+    @cached_property
+    def weight_errors(self) -> list[float]:
+        """One for each node with quantized weights. It is the same for the same weights."""
+        return sorted(filter(None, map(weight_error, self.nodes)))
 
     def weight_widths(self) -> set[int]:
         return {t.shape.numpy()[-1] for t in self._weights if t.size > _LARGEST_SETTING}

@@ -9,6 +9,7 @@ REARRANGING = frozenset(
 COPYING = (REARRANGING | {"Concat", "Gather", "Slice", "Split", "Where"}) - {"Cast", "Dropout"}
 """Their outputs hold only values of their inputs, so that storing them rounds nothing."""
 SELECTING = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
+QUANTIZERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 MEASURING = frozenset({"Shape", "Size"})
 """They read an input's shape and none of its contents."""
 

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import onnx_ir as ir
 
+from .operands import Operands
 from .terms import Arrays, Term
 
 Diagonal = Literal["first-key", "last-key"]
@@ -30,9 +31,15 @@ class Geometry:
     scale: float
     wrong_axis: bool = False
     """Whether the weights are normalised along one axis and then summed along another."""
+    softcap: float | None = None
+    has_sinks: bool = False
 
 
 def no_limit(arguments: Sequence[Any]) -> str | None:
+    return None
+
+
+def no_operands(arguments: Sequence[Any]) -> Operands | None:
     return None
 
 
@@ -58,6 +65,13 @@ class Site:
     """Whether NaN weights are replaced."""
     limit_passed: Callable[[Sequence[Any]], str | None] = no_limit
     """Given the inputs of `node`: the documented limit that they are past, if there is one."""
+    operands: Callable[[Sequence[Any]], Operands | None] = no_operands
+    """Given the inputs of a fused operator: what it is to compute, if its settings are known."""
+    window: int | None = None
+    """The keys that a query sees, its own included, if a setting limits them."""
+    sliding_caches: tuple[ir.Value, ...] = ()
+    takes_last_keys: bool = False
+    """Whether all that it knows of the padding is where each row ends."""
 
     @property
     def masks(self) -> tuple[ir.Value, ...]:

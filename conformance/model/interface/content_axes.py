@@ -33,7 +33,7 @@ class ContentAxes:
             unclaimed.remove(batch)
         if unclaimed and not is_signal and not (rank == 1 and port.is_float):
             tokens = self._token_index(port, unclaimed)
-            if not self._is_recurrent_state(port, tokens):
+            if not port.is_ring and not self._is_recurrent_state(port, tokens):
                 axes[tokens] = _token_axis(port)
         return replace(port, axes=tuple(axes))
 

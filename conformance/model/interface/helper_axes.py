@@ -25,6 +25,8 @@ class HelperAxes:
         """`masks_memory` says that it flows into a mask of cross-attention."""
         if not port.dims:
             return port
+        if port.role == "boundaries":
+            return replace(port, axes=(port.dims[0] if isinstance(port.dims[0], int) else 3,))
         has_trailing_one = len(port.dims) == 3 and port.dims[-1] == 1
         last = len(port.dims) - (2 if has_trailing_one else 1)
         port = replace(port, side=self._side(port, port.dims[last], masks_memory))

@@ -36,7 +36,8 @@ def read_inputs(
         known.get(port.name) or helper_axes.of(port, port.name in sides.memory_masks)
         for port in ports
     ]
-    return _with_fixed_sizes(Signature(tuple(ports)), network)
+    takes_last_keys = any(site.takes_last_keys for site in network.sites)
+    return _with_fixed_sizes(Signature(tuple(ports), takes_last_keys=takes_last_keys), network)
 
 
 class _Sides:

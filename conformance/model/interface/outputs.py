@@ -41,6 +41,8 @@ def _as_next_cache(port: Output, cache: Input, signature: Signature) -> Output:
     # Exporters often name the axis of its tokens after an input that is shorter or longer.
     pairs = zip(cache.axes, _dims_of(port), strict=True)
     dims = tuple(None if axis == "past" and isinstance(d, str) else d for axis, d in pairs)
+    if cache.is_ring:
+        dims = (dims[0], *[None] * (len(dims) - 1))
     if signature.capacity or cache.token_axis is None:
         return replace(port, dims=dims, side=cache.side, layout="state")
     return replace(port, dims=dims, side=cache.side, layout="tokens", axes=cache.axes)

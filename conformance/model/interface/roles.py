@@ -43,9 +43,20 @@ def inputs_with_roles(
                 f" ({', '.join(ROLES)}) or supply its values with --inputs"
             )
         pad_id = input_uses.compared_with(value) if role == "ids" and reach.masks else None
+        port = _as_ring(port, value, network)
         present = _present(name, network) if role == "cache" else ""
         ports.append(replace(port, role=role, pad_id=pad_id, present=present))
     return ports
+
+
+def _as_ring(port: Input, value: ir.Value, network: Network) -> Input:
+    """A cache that its operator slides holds one window, whatever size the file declares."""
+    for site in network.sites:
+        if value in site.sliding_caches and site.window and len(port.dims) == 4:
+            batch, heads, slots, size = port.dims
+            dims = (batch, heads, slots if isinstance(slots, int) else site.window, size)
+            return replace(port, dims=dims, is_ring=True)
+    return port
 
 
 def _declared(name: str, value: ir.Value, ranks: Mapping[str, int]) -> Input:
@@ -78,6 +89,8 @@ def _float_role(port: Input, value: ir.Value, reach: _Reach) -> Role:
 
 def _integer_role(port: Input, reach: _Reach) -> Role | None:
     name, rank, is_boolean = port.name, len(port.dims), port.dtype.kind == "b"
+    if rank == 1 and names.BOUNDARIES.found_in(name):
+        return "boundaries"
     if rank <= 1 and names.OFFSET.found_in(name):
         return "offset"
     if names.POSITIONS.found_in(name):

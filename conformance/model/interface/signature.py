@@ -25,6 +25,7 @@ Role = Literal[
     "positions",
     "offset",
     "cache-flag",
+    "boundaries",
     "zeros",
     "ones",
 ]
@@ -36,6 +37,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 CONTENTS: tuple[Role, ...] = ("ids", "features", "cache")
 MASKS: tuple[Role, ...] = ("mask", "hide-mask", "additive-mask")
 _HEAVY_ELEMENTS = 100_000
+_NO_LIMIT = 2**31
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Input(Port):
     """The id from which the graph makes its own padding mask."""
     present: str = ""
     """For a cache, the output that holds its next value."""
+    is_ring: bool = False
+    """For a cache, whether it has a fixed size and holds only the newest tokens."""
 
     @property
     def is_square(self) -> bool:
@@ -114,6 +118,28 @@ class Output(Port):
 
 
 @dataclass(frozen=True)
+class Lengths:
+    """Of the main side, with the tokens in the cache."""
+
+    by_prefill: int = 0
+    by_cache: int = 0
+    """The longest that is cheap enough to try in one step, and with a made-up cache."""
+    limit: int | None = None
+    """The longest at which the file runs, if it was seen to stop."""
+    claimed: int | None = None
+    """The longest at which it should."""
+    thresholds: tuple[int, ...] = ()
+    """Past each of these it changes its ways."""
+    windows: tuple[int, ...] = ()
+    """Those of the thresholds that a site was seen to have as its window."""
+    asked: tuple[int, ...] = ()
+
+    @property
+    def reachable(self) -> int:
+        return min(self.limit or _NO_LIMIT, self.claimed or _NO_LIMIT)
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: tuple[Input, ...] = ()
     outputs: tuple[Output, ...] = ()
@@ -126,6 +152,9 @@ class Signature:
     causal: bool = False
     given: Tensors = field(default_factory=dict)
     """The user's own inputs."""
+    lengths: Lengths = field(default_factory=Lengths)
+    takes_last_keys: bool = False
+    """Whether its operators know only where each row ends, and so promise only right padding."""
 
     def having(self, *roles: Role, side: Side | None = None) -> list[Input]:
         return [port for port in self.inputs if port.role in roles and side in (None, port.side)]
@@ -134,7 +163,7 @@ class Signature:
         return next(port for port in self.outputs if port.name == name)
 
     def has_axis(self, axis: Axis) -> bool:
-        return any(axis in port.axes for port in self.inputs)
+        return any(axis in p.axes or (axis == "past" and p.is_ring) for p in self.inputs)
 
     def varies(self, axis: Axis) -> bool:
         return axis not in self.fixed and self.has_axis(axis)
@@ -153,6 +182,18 @@ class Signature:
         one_row: Sizes = {**self.sizes, "batch": 1}
         rows = (math.prod(port.shape(one_row)) for port in self.having("features"))
         return max(rows, default=0) > _HEAVY_ELEMENTS
+
+    @property
+    def token_inputs(self) -> set[str]:
+        """Those from which the main side's queries are made."""
+        return {port.name for port in self.having("ids", "features", side="main")}
+
+    @property
+    def generates(self) -> bool:
+        """Whether it is a decoder on its own, whose prompts get padded to fill a batch."""
+        sizes = {(port.vocabulary,) for port in self.having("ids")}
+        predicts = any(port.axes[-1:] in sizes for port in self.outputs)
+        return self.causal and not self.has_axis("memory") and (predicts or self.has_axis("past"))
 
     @property
     def pads_by_id(self) -> bool:

@@ -21,11 +21,15 @@ _GENERAL_CAUSES = {
     "cache": causes.CACHE_MISMATCH,
     "alone": causes.BATCH_MIXING,
     "shorter": causes.PADDING_CHANGES_RESULT,
+    "shifted": causes.POSITIONS_COUNT_PADDING,
+    "resumed": causes.PADDING_SPOILS_DECODING,
+    "slots": causes.UNUSED_SLOTS,
+    "packed": causes.PACKED_LEAK,
 }
 
 
 def explain_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
-    """For a trial whose samples differ in shape."""
+    """For a trial whose samples differ in shape, or in what no mask describes."""
     general = _GENERAL_CAUSES[trial.kind]
     yardstick, relay = Yardstick(oracle, trial.first, jittered), Relay(oracle.signature, trial)
     for sample, tensors in relay:
@@ -35,6 +39,7 @@ def explain_divergence(oracle: Oracle, trial: Trial, gap: Gap) -> Finding:
             if trial.kind == "cache":
                 query_is_off = yardstick.is_off(index, "query", sample, passage.query)
                 cause = _cache_cause(oracle, sample, passage, query_is_off)
+                cause = _window_cause(oracle, trial.first, sample, passage.site) or cause
             elif trial.kind == "shorter":
                 cause = _unseen_mask_fault(oracle, trial.first, sample, passage.site)
             return Finding(cause or general, oracle.network.name(passage.site))
@@ -51,6 +56,15 @@ def _cache_cause(
         return causes.CACHE_POSITION
     anatomy = _anatomy(oracle, step, passage.site)
     return causes.CACHE_ALIGNMENT if anatomy and anatomy.hides_own_key else None
+
+
+def _window_cause(oracle: Oracle, whole: Sample, step: Sample, site: Site) -> Cause | None:
+    in_prefill, in_step = _anatomy(oracle, whole, site), _anatomy(oracle, step, site)
+    if not step.past or in_prefill is None or in_step is None or in_step.hides_own_key:
+        return None
+    window = in_prefill.window(whole)
+    expected = window if window and window < step.sizes["keys"] else None
+    return causes.CACHE_WINDOW if in_step.window(step) != expected else None
 
 
 def _unseen_mask_fault(oracle: Oracle, padded: Sample, short: Sample, site: Site) -> Cause | None:

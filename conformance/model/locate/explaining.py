@@ -13,6 +13,7 @@ from ..scenarios.samples import Sample, unpadded
 from ..scenarios.trial import Trial
 from ..verdict.deciding import Decider
 from ..verdict.verdicts import (
+    AllNoise,
     GraphIsFlawed,
     GraphMoves,
     RunIsFlawed,
@@ -42,8 +43,10 @@ class Explainer:
 
     def _explain(self, trial: Trial, symptom: Symptom) -> Finding:
         match symptom:
+            case AllNoise():
+                return Finding(causes.TOLERANCE_TOO_WIDE)
             case GraphIsFlawed(flaw):
-                return self._graph_flaw(flaw)
+                return self._graph_flaw(trial, flaw)
             case GraphMoves():
                 finding = self._of_graph(trial)
                 assert finding
@@ -74,11 +77,16 @@ class Explainer:
             return explain_leak(self.oracle, trial, gap)
         return explain_divergence(self.oracle, trial, gap)
 
-    def _graph_flaw(self, flaw: Flaw) -> Finding:
+    def _graph_flaw(self, trial: Trial, flaw: Flaw) -> Finding:
         if flaw.kind in ("nan", "minus-infinity"):
             return explain_not_finite(self.oracle, flaw)
         if isinstance(flaw.error, NodeFailed):
             node = flaw.error.failure.node
+            limit = self.oracle.signature.lengths.limit
+            if "length" in trial.tags and limit != self.oracle.signature.sizes["query"]:
+                return Finding(
+                    causes.LENGTH_LIMIT, node, f"it runs up to {limit} tokens" if limit else ""
+                )
             if flaw.sample.sizes == unpadded(self.oracle.signature).sizes:
                 return Finding(causes.GRAPH_FAILS, node)
             return Finding(causes.FROZEN_AXIS, node)
@@ -109,9 +117,14 @@ class Explainer:
 def _shows_more_directly(direct: Trial, trial: Trial) -> bool:
     """One fault fails trials of several kinds. It is named by the one that shows it directly."""
     if direct.kind == "cache":
-        return trial.kind == "padding" and trial.first.past > 0 and not direct.first.has_padding
+        follows_a_cache = trial.kind in ("resumed", "slots") or (
+            trial.kind == "padding" and trial.first.past > 0
+        )
+        return follows_a_cache and not direct.first.has_padding
     if direct.kind == "padding":
-        return trial.kind in ("shorter", "cache") and trial.first.has_padding
+        return trial.kind in ("shifted", "resumed") or (
+            trial.kind in ("shorter", "cache") and trial.first.has_padding
+        )
     if direct.kind == "batch":
-        return trial.kind in ("padding", "alone", "shorter")
-    return direct.kind == "future" and trial.kind in ("shorter", "cache")
+        return trial.kind in ("padding", "alone", "shorter", "shifted")
+    return direct.kind == "future" and trial.kind in ("shorter", "cache", "shifted", "resumed")

@@ -41,6 +41,10 @@ class Yardstick:
 
 def _distance(first: Sample, expected: Array, other: Sample, actual: Array) -> float:
     """The largest difference on shared tokens, whichever of the usual layouts each array has."""
+    if other.inserted:
+        fitting = [i for i, size in enumerate(actual.shape[:-1]) if size == other.sizes["query"]]
+        actual = other.drop_inserted(actual, fitting[-1]) if fitting else actual
+        other = other.without_insertion()
     shared, rows = shared_tokens(first, other), other.sizes["batch"]
     for side, axis in _SEQUENCES.items():
         ours, theirs = _by_token(expected, first, axis), _by_token(actual, other, axis)

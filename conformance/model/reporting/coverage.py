@@ -1,11 +1,12 @@
 """What a model's check owes to the user, and what it cannot test."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...results.demands import Demand
 from ..interface.signature import MASKS, Signature
 from ..request import Request
-from ..scenarios import causal, own_inputs, padding
+from ..scenarios import causal, far, generation, lengths, own_inputs, padding
 from ..scenarios.registry import AGAINST, AGREEMENT
 from ..scenarios.samples import PADDINGS
 from ..survey.facts import Survey
@@ -16,7 +17,12 @@ def owed(request: Request, signature: Signature) -> tuple[Demand, ...]:
     """Each scenario that an option names, on each runtime that is named."""
     scenarios = list(_named_scenarios(request, signature))
     runtimes = request.runtimes or ("",)
-    return tuple(Demand(runtime=name, tag=tag) for name in runtimes for tag in scenarios)
+    demands = [Demand(tag=tag) for tag in scenarios]
+    demands += [
+        Demand(pattern=f"{AGREEMENT}-{lengths.ASKED} {n}/".replace(" ", "-"))
+        for n in request.lengths
+    ]
+    return tuple(replace(demand, runtime=name) for name in runtimes for demand in demands)
 
 
 def _named_scenarios(request: Request, signature: Signature) -> Iterator[str]:
@@ -41,15 +47,27 @@ def _causality_is_read_from_sites(signature: Signature) -> bool:
 
 
 def not_tested(request: Request, survey: Survey) -> tuple[str, ...]:
-    if not survey.sites:
+    if not survey.signature.inputs:
         return ()
     signature = survey.signature
-    return (*_of_padding(request, signature), *_of_sizes(signature), *_of_outputs(survey))
+    return (
+        *_of_padding(request, signature),
+        *_of_sizes(survey),
+        *_of_claims(survey),
+        *_of_lengths(signature),
+        *_of_outputs(survey),
+    )
 
 
 def _of_padding(request: Request, signature: Signature) -> Iterator[str]:
-    if left_out := [style for style in PADDINGS if style not in request.paddings]:
-        yield f"padding that --padding leaves out ({', '.join(left_out)})"
+    left_out = ", ".join(style for style in PADDINGS if style not in request.paddings(signature))
+    if left_out and request.named_paddings:
+        yield f"padding that --padding leaves out ({left_out})"
+    elif left_out:
+        yield "left and holed padding (GroupQueryAttention takes none, and would be wrong)"
+    can_step = signature.generates and signature.varies("past") and signature.has_padders
+    if can_step and not generation.can_resume_after_padding(signature):
+        yield "decoding after a prompt that is padded on the right (this file cannot be told of it)"
     if signature.has_axis("query") and not signature.padders("main"):
         if signature.causal:
             yield "left padding (no input is a padding mask, so only right padding can be right)"
@@ -64,14 +82,38 @@ def _of_padding(request: Request, signature: Signature) -> Iterator[str]:
         yield "padding in cross-attention (no mask input)"
 
 
-def _of_sizes(signature: Signature) -> Iterator[str]:
+def _of_sizes(survey: Survey) -> Iterator[str]:
+    signature = survey.signature
     if signature.sizes["batch"] == 1:
         yield "batches (the batch is 1)"
     can_step = signature.varies("query") and signature.varies("past")
-    if signature.having("cache", side="main") and not (can_step and signature.returns_its_cache):
+    is_compared = (can_step and signature.returns_its_cache) or survey.first_step
+    if signature.having("cache", side="main") and not is_compared:
         yield "cached decoding against prefill (this graph cannot do both)"
     if free := [f"[{axis.name}] = {size}" for axis, size in signature.free_sizes.items()]:
         yield f"other sizes than {', '.join(free)} (--size sets them)"
+
+
+def _of_claims(survey: Survey) -> Iterator[str]:
+    if not survey.sites:
+        yield "anything inside attention (no site was recognised)"
+    elif not survey.config_applies:
+        why = f"{survey.config} describes other layers" if survey.config else "there is no config"
+        yield f"whether the window, scale, softcap, rotation and length are the model's own ({why})"
+    if delegated := {
+        site.spelling for site in survey.sites if site.facts and site.facts.is_delegated
+    }:
+        yield f"{', '.join(sorted(delegated))} against the reference (ONNX Runtime evaluates it)"
+
+
+def _of_lengths(signature: Signature) -> Iterator[str]:
+    known = signature.lengths
+    for threshold in known.thresholds:
+        length = threshold + lengths.PAST_A_THRESHOLD
+        if known.by_prefill < length <= known.reachable and length not in known.asked:
+            yield f"prefill past {threshold:,} tokens (it is slow; --length {length} runs it)"
+    if known.claimed and far.at_position(signature, known.claimed) is None:
+        yield f"the claimed length of {known.claimed:,} (it is slow; --length runs it)"
 
 
 def _of_outputs(survey: Survey) -> Iterator[str]:

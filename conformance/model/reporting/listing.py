@@ -21,17 +21,27 @@ def model_document(request: Request, survey: Survey) -> dict[str, Any]:
         "files": survey.files,
         "sites": [_site_document(site) for site in survey.sites],
         "causal": survey.causal_because,
+        "config": survey.config if survey.config_applies else None,
+        "length_limit": survey.signature.lengths.limit,
     }
 
 
 def remarks(request: Request, survey: Survey) -> Iterator[str]:
     signature = survey.signature
-    if survey.sites:
+    if signature.inputs:
         yield _inputs_line(signature)
     for line, count in Counter(map(_site_line, survey.sites)).items():
         yield f"Attention x{count}: {line}."
     if survey.unrecognised:
         yield f"Not recognised as attention: {first_few(survey.unrecognised)}."
+    if survey.config_applies:
+        yield f"Compared with {survey.config}."
+    if survey.first_step:
+        yield f"Also run on the cache from {survey.first_step}, and compared with its prefill."
+    lengths = signature.lengths
+    # Where only the usual length runs, an axis is frozen, and that has its own finding.
+    if lengths.limit and lengths.limit != signature.sizes["query"] and not signature.capacity:
+        yield f"Note: it runs up to {lengths.limit:,} tokens, and no further."
     can_be_told = any(port.is_square for port in signature.inputs)
     if signature.causal:
         yield f"Judged as a decoder: {survey.causal_because}. --no-causal overrules this."
@@ -56,6 +66,9 @@ def _site_document(site: SiteRecord) -> dict[str, Any]:
             "small_fill": _has_small_fill(facts),
             "guard": facts.is_guarded,
             "empty_row": facts.empty_row,
+            "window": facts.window,
+            "softcap": facts.softcap,
+            "sinks": facts.has_sinks,
         }
     return document
 
@@ -71,6 +84,12 @@ def _site_line(site: SiteRecord) -> str:
     parts = [site.spelling, f"{facts.heads} heads of {facts.head_size}", scale]
     if facts.is_causal:
         parts.append("causal")
+    if facts.window:
+        parts.append(f"window {facts.window}")
+    if facts.softcap:
+        parts.append(f"softcap {facts.softcap:.4g}")
+    if facts.has_sinks:
+        parts.append("sinks")
     parts += [mask, "NaN guard" if facts.is_guarded else "no NaN guard"]
     if facts.empty_row:
         parts.append(f"an empty row gives {facts.empty_row}")

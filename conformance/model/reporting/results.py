@@ -21,7 +21,7 @@ def result_of(
     """`started` are the runtimes that took part."""
     verdict, finding, runtime = conclusion.verdict, conclusion.finding, conclusion.runtime
     case = "-".join(f"{conclusion.scenario} {conclusion.name}".split())
-    place = Place(Label(request.path.stem), Label(runtime), survey.dtype if survey else "unknown")
+    place = Place(Label(request.label), Label(runtime), survey.dtype if survey else "unknown")
     tags = (conclusion.scenario, *(conclusion.trial.tags if conclusion.trial else ()))
     note = verdict.note
     if "all-masked" in tags and verdict.status == "pass" and survey and _averages(survey):
@@ -56,6 +56,7 @@ def _command(request: Request, runtimes: Sequence[str]) -> str:
         ("--inputs", request.given_in),
         *(("--role", f"{name}={role}") for name, role in request.roles.items()),
         *(("--size", f"{axis}={size}") for axis, size in request.sizes.items()),
+        *(("--length", length) for length in request.lengths),
         *(("--padding", style) for style in request.named_paddings),
     ]
     words = ["attncheck", "model", str(request.path)]

@@ -31,7 +31,7 @@ def with_saved_inputs(
 def _samples(trial: Trial, verdict: Verdict) -> list[Sample]:
     if verdict.witness is None:
         return []
-    samples = list(trial.others) if trial.kind == "cache" else [verdict.witness]
+    samples = list(trial.others) if trial.passes_caches_on else [verdict.witness]
     shows_alone = isinstance(verdict.symptom, GraphIsFlawed | RunIsFlawed)
     return samples if shows_alone else list(dict.fromkeys([trial.first, *samples]))
 

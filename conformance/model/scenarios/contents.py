@@ -19,16 +19,17 @@ _MOST_SPECIAL_IDS = 1000
 def contents(port: Input, shape: Shape, sample: Sample, own: Array | None = None) -> Array:
     """`own` stands wherever the sample is not changed."""
     start = sample.past if "query" in port.axes else 0
+    if port.role == "cache" and own is None and (port.token_axis is None or sample.is_uniform):
+        return np.zeros(shape, port.dtype)  # With no axis of tokens it is a recurrent state.
     real, changed = _tables(port, shape, sample, start)
+    tokens = _tokens_shown(port, shape, sample, start)
     if port.role == "ids":
-        usual, others = _ids(port, shape, start, real)
+        usual, others = _ids(port, shape, tokens, real)
         return np.where(changed, others, usual if own is None else own)
-    if port.role == "cache" and port.token_axis is None and own is None:
-        return np.zeros(shape)  # A recurrent state.
-    usual = _draws(port, shape, start, variant=0) if own is None else own
+    usual = _draws(port, shape, tokens, variant=0) if own is None else own
     if not changed.any():
         return usual
-    others = _draws(port, shape, start, variant=1) * np.where(real, 1, _HIDDEN_GAIN)
+    others = _draws(port, shape, tokens, variant=1) * np.where(real, 1, _HIDDEN_GAIN)
     return np.where(changed, others, usual)
 
 
@@ -40,10 +41,25 @@ def _tables(port: Input, shape: Shape, sample: Sample, start: int) -> tuple[Arra
         real, changed = np.ones((len(real), 1), bool), np.all(changed, axis=1, keepdims=True)
     else:
         real, changed = window(real, start, shape[axis]), window(changed, start, shape[axis])
+    if sample.spare_slots and axis is not None and "past" in port.axes:
+        is_unused = np.arange(shape[axis]) >= sample.past
+        real, changed = real & ~is_unused, changed | is_unused
     return spread(port, real, axis), spread(port, changed, axis)
 
 
-def _ids(port: Input, shape: Shape, start: int, real: Array) -> tuple[Array, Array]:
+def _tokens_shown(port: Input, shape: Shape, sample: Sample, start: int) -> Array | None:
+    """For each place along the port's tokens, which token of the row's text stands there."""
+    if port.token_axis is None:
+        return None
+    places = start + np.arange(shape[port.token_axis])
+    if sample.is_uniform:
+        return np.zeros_like(places)
+    if port.side == "memory":
+        return places
+    return np.where(places >= sample.inserted.stop, places - len(sample.inserted), places)
+
+
+def _ids(port: Input, shape: Shape, tokens: Array | None, real: Array) -> tuple[Array, Array]:
     """Two sets of ids that differ everywhere.
 
     Special tokens sit at both ends of a vocabulary. Real ids are above hidden ones because some
@@ -52,12 +68,12 @@ def _ids(port: Input, shape: Shape, start: int, real: Array) -> tuple[Array, Arr
     size = port.vocabulary or _UNKNOWN_VOCABULARY
     lowest = np.where(real, size // 2, min(size // 8, _MOST_SPECIAL_IDS))
     span = np.maximum(np.where(real, size - size // 8, size // 2) - lowest, 1)
-    usual = (_draws(port, shape, start, variant=0) * span).astype(int)
-    shift = 1 + (_draws(port, shape, start, variant=1) * (span - 1)).astype(int)
+    usual = (_draws(port, shape, tokens, variant=0) * span).astype(int)
+    shift = 1 + (_draws(port, shape, tokens, variant=1) * (span - 1)).astype(int)
     return lowest + usual, lowest + (usual + shift) % span
 
 
-def _draws(port: Input, shape: Shape, start: int, variant: int) -> Array:
+def _draws(port: Input, shape: Shape, tokens: Array | None, variant: int) -> Array:
     """Uniform for ids and normal for the rest; drawn row by row, in the order of the tokens."""
     leading = [axis for axis in (port.index_of("batch"), port.token_axis) if axis is not None]
     result = np.empty(shape, np.float32)
@@ -68,5 +84,8 @@ def _draws(port: Input, shape: Shape, start: int, variant: int) -> Array:
         row = np.atleast_1d(rows[index, ...])
         random = np.random.default_rng([zlib.crc32(port.name.encode()), index, variant])
         draw = random.random if port.role == "ids" else random.standard_normal
-        row[...] = draw((start + len(row), *row.shape[1:]), np.float32)[start:]
+        if tokens is None:
+            row[...] = draw(row.shape, np.float32)
+        else:
+            row[...] = draw((tokens.max(initial=0) + 1, *row.shape[1:]), np.float32)[tokens]
     return result

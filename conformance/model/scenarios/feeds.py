@@ -13,7 +13,7 @@ def feed(signature: Signature, sample: Sample) -> Tensors:
     sizes = sizes_as_fed(signature, sample)
     with np.errstate(over="ignore"):  # A user's additive mask may be too low for a half type.
         return {
-            port.name: np.array(_values(signature, port, sample, sizes), port.dtype, order="C")
+            port.name: np.require(_values(signature, port, sample, sizes), port.dtype, ["C", "W"])
             for port in signature.inputs
         }
 
@@ -22,6 +22,8 @@ def sizes_as_fed(signature: Signature, sample: Sample) -> Sizes:
     sizes = signature.sizes | sample.sizes
     if signature.capacity:
         sizes["past"] = sizes["keys"] = signature.capacity
+    else:
+        sizes["past"] += sample.spare_slots
     return sizes
 
 
@@ -35,6 +37,8 @@ def _values(signature: Signature, port: Input, sample: Sample, sizes: Sizes) -> 
     if port.role in CONTENTS:
         values = contents(port, shape, sample)
         return values if port.pad_id is None else _with_pad_id(signature, port, sample, values)
+    if port.role == "boundaries":
+        return sample.boundaries(*shape)
     if port.role in MASKS:
         return np.broadcast_to(_mask(port, shape, sample), shape)
     if port.role == "lengths" and not signature.has_tokens(port.side):
@@ -73,7 +77,7 @@ def _helper(port: Input, sample: Sample) -> Array:
     real = sample.real[port.side]
     if port.role == "positions":
         counted = real if "batch" in port.axes else np.ones_like(real)
-        positions = np.maximum(counted.cumsum(axis=1) - 1, 0)
+        positions = sample.first_position + np.maximum(counted.cumsum(axis=1) - 1, 0)
         cached = sample.past if port.side == "main" else 0
         return spread(port, positions[:, cached:], port.token_axis)
     if port.role == "lengths":

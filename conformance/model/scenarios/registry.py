@@ -3,7 +3,19 @@
 from collections.abc import Callable, Iterator
 
 from ..interface.signature import Signature
-from . import batch, cached, causal, dynamic_axes, long_sequence, own_inputs, padding, plain
+from . import (
+    batch,
+    cached,
+    causal,
+    dynamic_axes,
+    generation,
+    lengths,
+    long_sequence,
+    own_inputs,
+    packed,
+    padding,
+    plain,
+)
 from .maker import TrialMaker
 from .samples import Padding
 from .trial import CROSS, Trial
@@ -14,9 +26,12 @@ SCENARIOS: tuple[Scenario, ...] = (
     padding.trials,
     causal.trials,
     cached.trials,
+    generation.trials,
     batch.trials,
+    packed.trials,
     dynamic_axes.trials,
     long_sequence.trials,
+    lengths.trials,
     own_inputs.trials,
 )
 AGREEMENT, AGAINST, HALF_PRECISION = "agreement", "against", "half precision"
@@ -31,4 +46,6 @@ def plan_trials(signature: Signature, paddings: tuple[Padding, ...]) -> list[Tri
 
 def _agreement(trial: Trial) -> Trial:
     tags = (CROSS,) if CROSS in trial.tags else ()
-    return Trial(AGREEMENT, trial.agreement, "agreement", trial.first, tags=tags)
+    return Trial(
+        AGREEMENT, trial.agreement, "agreement", trial.first, optional=trial.optional, tags=tags
+    )

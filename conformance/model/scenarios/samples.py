@@ -27,6 +27,13 @@ class Sample:
     """Whether masks with a row for each query hide the future."""
     own: bool = False
     """Whether the values are the user's."""
+    is_uniform: bool = False
+    """Whether each row repeats one token, after a cache of zeros."""
+    first_position: int = 0
+    inserted: range = range(0)
+    """Places of the main side that hold padding and push the later tokens along."""
+    spare_slots: int = 0
+    """If set, the unused slots of the caches have other contents. One that grows gets this many."""
 
     @property
     def sizes(self) -> Sizes:
@@ -53,6 +60,28 @@ class Sample:
 
     def padded(self, side: Side, real: Array) -> "Sample":
         return replace(self, real={**self.real, side: real})
+
+    def with_padding_at(self, place: int, count: int) -> "Sample":
+        real = np.insert(self.real["main"], [place] * count, False, axis=1)
+        return replace(self.padded("main", real), inserted=range(place, place + count))
+
+    def without_insertion(self) -> "Sample":
+        kept = ~np.isin(np.arange(self.sizes["keys"]), self.inserted)
+        past = int(kept[: self.past].sum())
+        return replace(
+            self.padded("main", self.real["main"][:, kept]), past=past, inserted=range(0)
+        )
+
+    def drop_inserted(self, array: Array, axis: int) -> Array:
+        """From an array that holds the last so many tokens along this axis."""
+        end = self.sizes["keys"]
+        return np.compress(
+            ~np.isin(np.arange(end - array.shape[axis], end), self.inserted), array, axis
+        )
+
+    def boundaries(self, count: int) -> Array:
+        """Where packed sequences of about equal length begin and end."""
+        return np.linspace(0, self.sizes["query"], count).astype(int)
 
     def part(self, start: int, stop: int) -> "Sample":
         """These tokens of the main side, with those before them in the cache."""

@@ -5,10 +5,13 @@ from ..findings import causes
 from ..findings.causes import Cause
 from ..graph.network import Network
 from ..interface import names
+from ..interface.claims import Claims
 from ..interface.signature import Input, Signature
 
 
-def causal_evidence(network: Network, signature: Signature, usual: Anatomies) -> str:
+def causal_evidence(
+    network: Network, signature: Signature, usual: Anatomies, claims: Claims
+) -> str:
     """The strongest sign that it is a decoder, or an empty string."""
     tokens = [p for p in signature.having("ids", "features", side="main") if "query" in p.axes]
     if not tokens:
@@ -18,6 +21,8 @@ def causal_evidence(network: Network, signature: Signature, usual: Anatomies) ->
     for site, anatomy in usual.items():
         if anatomy.is_causal:
             return f"{network.name(site)}, has a causal mask"
+    if claims.is_causal:
+        return "its config says so"
     for port in signature.inputs:
         if names.DECODER_INPUT.found_in(port.name):
             return f"it has an input named {port.name}"

@@ -18,6 +18,10 @@ class SiteFacts:
     is_guarded: bool
     empty_row: str | None
     """What a query with no visible key gets, if there can be such a query."""
+    window: int | None
+    softcap: float | None
+    has_sinks: bool
+    is_delegated: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class Survey:
     """What is wrong with the graph on the face of it."""
     signature: Signature = field(default_factory=Signature)
     sites: list[SiteRecord] = field(default_factory=list)
+    config: str = ""
+    """The config that was found."""
+    config_applies: bool = False
+    first_step: str = ""
+    """The file whose cache this one was seen to continue."""
     causal_because: str = ""
     random_outputs: list[str] = field(default_factory=list)
     weight_bytes: int = 0

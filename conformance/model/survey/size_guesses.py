@@ -15,7 +15,7 @@ _SIGNALS = {2: (16000,), 3: (80, 3000), 4: (3, 224, 224)}
 _LARGEST_HINT, _LARGEST_PLANE = 2**16, 2**20
 
 
-def first_sizes(signature: Signature) -> Sizes:
+def first_sizes(signature: Signature, image: tuple[int, ...] | None) -> Sizes:
     """Odd and unlike each other, so that no two axes can be confused."""
     sizes: Sizes = {"batch": 3, "past": 0, "memory": 1, "query": 11}
     if signature.has_axis("memory"):
@@ -28,16 +28,18 @@ def first_sizes(signature: Signature) -> Sizes:
         given = signature.given.get(port.name)
         for index, axis in enumerate(port.axes):
             if isinstance(axis, FreeAxis):
-                sizes.setdefault(axis, _free(port, index) if given is None else given.shape[index])
+                sizes.setdefault(
+                    axis, _free(port, index, image) if given is None else given.shape[index]
+                )
     sizes |= signature.fixed
     if replace(signature, sizes=sizes).is_heavy:
         sizes["batch"] = signature.fixed.get("batch", 2)
     return sizes
 
 
-def _free(port: Input, index: int) -> int:
+def _free(port: Input, index: int, image: tuple[int, ...] | None) -> int:
     if port.role == "features" and port.token_axis is None:
-        usual = _SIGNALS.get(len(port.axes))
+        usual = image if image and len(port.axes) == 4 else _SIGNALS.get(len(port.axes))
         return usual[index - 1] if usual and index else 16
     return 16 if index == len(port.axes) - 1 else 4
 
@@ -45,7 +47,7 @@ def _free(port: Input, index: int) -> int:
 def other_sizes(signature: Signature, sizes: Sizes, failure: NodeFailure) -> Iterator[Sizes]:
     """Changes to try, the likeliest first. A node that fails usually holds the size it wants."""
     hints = list(dict.fromkeys(n for n in failure.sizes_seen if 0 < n <= _LARGEST_HINT))
-    yield from _of_free_axes(signature, sizes, hints)
+    yield from of_free_axes(signature, sizes, hints)
     varying = [axis for axis in _LARGEST if signature.varies(axis)]
     if "past" in varying:
         yield {"past": 3}
@@ -60,7 +62,7 @@ def other_sizes(signature: Signature, sizes: Sizes, failure: NodeFailure) -> Ite
     yield {axis: 1 for axis in varying if axis != "past"}
 
 
-def _of_free_axes(signature: Signature, sizes: Sizes, hints: list[int]) -> Iterator[Sizes]:
+def of_free_axes(signature: Signature, sizes: Sizes, hints: list[int]) -> Iterator[Sizes]:
     """Axes of one size, as an image's sides, change together."""
     free: list[Axis] = [a for a in sizes if isinstance(a, FreeAxis) and signature.varies(a)]
     for present in dict.fromkeys(sizes[axis] for axis in free):

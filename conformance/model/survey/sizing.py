@@ -8,11 +8,12 @@ from ...errors import UsageError, require_known
 from ..evaluate.failures import NodeFailed, NodeFailure, TooLarge
 from ..evaluate.stepper import Stepper
 from ..interface.outputs import Shape, read_outputs
+from ..interface.roles import declared_dims
 from ..interface.signature import Output, Signature, Sizes
 from ..scenarios.feeds import feed
 from ..scenarios.samples import unpadded
 from .fit import require_room
-from .size_guesses import first_sizes, other_sizes
+from .size_guesses import first_sizes, of_free_axes, other_sizes
 
 _MOST_ATTEMPTS = 300
 _USUAL_CACHE = 6
@@ -25,10 +26,13 @@ class _Attempt(NamedTuple):
     failure: NodeFailure | None = None
 
 
-def sized(stepper: Stepper, signature: Signature, pinned: Mapping[str, int]) -> Signature:
+def sized(
+    stepper: Stepper, signature: Signature, pinned: Mapping[str, int], image: Shape | None
+) -> Signature:
     """The signature with its usual sizes, and with its outputs as they are at those."""
     signature = replace(signature, fixed=_by_axis(signature, pinned) | signature.fixed)
-    found = _search(stepper, signature, first_sizes(signature))
+    found = _search(stepper, signature, first_sizes(signature, image))
+    found = _as_declared(stepper, signature, found)
     # A single query says little unless there is a cache behind it.
     if found.sizes["query"] == 1 and not found.sizes["past"] and signature.varies("past"):
         past = min(_USUAL_CACHE, signature.capacity - 1) if signature.capacity else _USUAL_CACHE
@@ -64,6 +68,24 @@ def _search(stepper: Stepper, signature: Signature, sizes: Sizes) -> _Attempt:
                 " Supply some with --inputs, or correct a role with --role"
             )
     return best
+
+
+def _as_declared(stepper: Stepper, signature: Signature, found: _Attempt) -> _Attempt:
+    """A graph may run on any image, and yet have been declared with the outputs of one size."""
+
+    def fits(attempt: _Attempt | None) -> bool:
+        if attempt is None or attempt.failure:
+            return False
+        declared = stepper.network.outputs.items()
+        pairs = (zip(declared_dims(v), attempt.shapes[name], strict=False) for name, v in declared)
+        return all(dim == size for each in pairs for dim, size in each if isinstance(dim, int))
+
+    if fits(found):
+        return found
+    others = (
+        _try(stepper, signature, found.sizes | c) for c in of_free_axes(signature, found.sizes, [])
+    )
+    return next(filter(fits, others), None) or found
 
 
 def _attempt(stepper: Stepper, signature: Signature, sizes: Sizes) -> _Attempt:

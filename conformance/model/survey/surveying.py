@@ -1,23 +1,32 @@
 """The steps of a survey, in order."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from ...errors import UsageError
 from ..evaluate.anatomy import Anatomies, Anatomy, anatomies
+from ..evaluate.oracle import Oracle
 from ..evaluate.stepper import Stepper, stepper_for
 from ..findings import causes
 from ..findings.finding import Finding
 from ..graph.network import Network
 from ..graph.site import Site
 from ..interface import names
+from ..interface.claims import Claims
+from ..interface.configs import read_claims
 from ..interface.inputs import read_inputs
 from ..interface.signature import Signature
 from ..request import Request
 from ..scenarios.feeds import feed
 from ..scenarios.samples import unpadded
 from .causality import causal_evidence
+from .collapse import collapsed_sites
+from .contradictions import claims_about, contradictions
+from .counting import rounded_positions
 from .facts import SiteFacts, SiteRecord, Survey
 from .fit import require_own_inputs_fit, require_own_inputs_run
+from .lengths import with_lengths
+from .partners import first_step_file, handover_faults
 from .polarity import with_polarity
 from .sizing import sized
 from .structure import structural_faults
@@ -29,10 +38,11 @@ def survey(request: Request) -> Survey:
     originals = [stepper_for(request.against).network] if request.against else []
     files = sorted(set().union(*(each.external_files() for each in (network, *originals))))
     unpaired = [fault for original in originals for fault in _unpaired(network, original)]
-    if not network.sites:
+    claims = read_claims(request.path)
+    if not network.sites and not network.may_attend():
         return Survey(network.dtype, files, network.unrecognised(), [Finding(causes.NO_ATTENTION)])
 
-    signature = _signature(request, stepper)
+    signature = _signature(request, stepper, claims)
     random = _random_outputs(stepper, signature)
     steady = tuple(port for port in signature.outputs if port.name not in random)
     signature = with_polarity(stepper, replace(signature, outputs=steady), request.roles)
@@ -40,12 +50,25 @@ def survey(request: Request) -> Survey:
 
     usual = anatomies(stepper, signature, unpadded(signature))
     empty = _with_no_real_token(stepper, signature)
-    causal_because = "--causal says so" if request.causal else ""
+    config, claims = claims.source, claims_about(stepper, signature, claims, usual)
     if request.causal is None:
-        causal_because = causal_evidence(network, signature, usual)
+        causal_because = causal_evidence(network, signature, usual, claims)
+    else:
+        causal_because = "--causal says so" if request.causal else ""
+        claims = replace(claims, is_causal=None)
     signature = replace(signature, causal=bool(causal_because))
+    signature, windows = with_lengths(request, stepper, signature, claims, usual)
 
-    faults = [*structural_faults(network, signature, usual), *unpaired]
+    faults = [
+        *structural_faults(network, signature, usual),
+        *contradictions(stepper, signature, claims, usual),
+        *rounded_positions(stepper, signature),
+        *collapsed_sites(stepper, signature),
+        *unpaired,
+    ]
+    partner = first_step_file(request.path)
+    handover = _handover(Oracle(stepper, signature), partner) if partner else None
+    faults += handover or []
     if not steady:
         faults.append(Finding(causes.RANDOM_OUTPUTS, network.random_nodes()[0]))
     reached = _in_a_later_step(stepper, signature, usual) | usual
@@ -55,11 +78,27 @@ def survey(request: Request) -> Survey:
         unrecognised=network.unrecognised(),
         faults=faults,
         signature=signature,
-        sites=[_record(site, reached.get(site), empty.get(site)) for site in network.sites],
+        sites=[
+            _record(site, reached.get(site), empty.get(site), windows.get(site))
+            for site in network.sites
+        ],
+        config=config,
+        config_applies=bool(claims.source),
+        first_step=partner.name if partner and handover is not None else "",
         causal_because=causal_because,
         random_outputs=random,
         weight_bytes=sum(each.widened_bytes() for each in (network, *originals)),
     )
+
+
+def _handover(later: Oracle, partner: Path) -> list[Finding] | None:
+    try:
+        stepper = stepper_for(partner)
+        signature = _signature(Request(partner), stepper, read_claims(partner))
+    except UsageError:
+        return None  # It gets its own verdict when it is checked.
+    first = Oracle(stepper, with_polarity(stepper, replace(signature, causal=True), ()))
+    return handover_faults(first, later)
 
 
 def _unpaired(network: Network, original: Network) -> list[Finding]:
@@ -76,13 +115,13 @@ def _unpaired(network: Network, original: Network) -> list[Finding]:
     ]
 
 
-def _signature(request: Request, stepper: Stepper) -> Signature:
+def _signature(request: Request, stepper: Stepper, claims: Claims) -> Signature:
     def read(tokens_first: bool) -> Signature:
         ranks = {name: array.ndim for name, array in request.given.items()}
         inputs = read_inputs(stepper.network, request.roles, ranks, tokens_first)
         signature = replace(inputs, given=request.given)
         require_own_inputs_fit(signature)
-        return sized(stepper, signature, request.sizes)
+        return sized(stepper, signature, request.sizes, claims.image)
 
     signature = read(tokens_first=False)
     return read(tokens_first=True) if _attends_across_rows(stepper, signature) else signature
@@ -123,7 +162,9 @@ def _in_a_later_step(stepper: Stepper, signature: Signature, usual: Anatomies) -
     return anatomies(stepper, signature, later)
 
 
-def _record(site: Site, usual: Anatomy | None, empty: Anatomy | None) -> SiteRecord:
+def _record(
+    site: Site, usual: Anatomy | None, empty: Anatomy | None, window: int | None
+) -> SiteRecord:
     if usual is None:
         return SiteRecord(site.node.name, site.spelling, None)
     padded = (empty or usual).hiding
@@ -138,5 +179,9 @@ def _record(site: Site, usual: Anatomy | None, empty: Anatomy | None) -> SiteRec
         fill=padded.fill or usual.hiding.fill,
         is_guarded=site.guarded,
         empty_row=empty.filling if empty and hides_every_key else None,
+        window=window,
+        softcap=usual.geometry.softcap,
+        has_sinks=usual.geometry.has_sinks,
+        is_delegated=usual.is_delegated,
     )
     return SiteRecord(site.node.name, site.spelling, facts)

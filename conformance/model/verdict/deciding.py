@@ -14,9 +14,11 @@ from ..evaluate.noise import stored_in_half
 from ..evaluate.observation import Observation, agreement_gaps
 from ..evaluate.oracle import Oracle
 from ..evaluate.tolerance import Comparison, Tolerance, worst
+from ..scenarios import plain
 from ..scenarios.trial import Trial
 from .poolers import reads_a_padded_token
 from .verdicts import (
+    AllNoise,
     GraphIsFlawed,
     GraphMoves,
     RunIsFlawed,
@@ -45,6 +47,7 @@ class Inherent:
 class Decider:
     def __init__(self, oracle: Oracle, trials: Sequence[Trial]) -> None:
         self.oracle, self.signature, self.trials = oracle, oracle.signature, trials
+        self._caches = {port.present for port in self.signature.inputs}
         self.inherent: Callable[[Trial], Inherent] = cache(self._inherent)
 
     def on_runtime(self, trial: Trial, seen: Observation) -> Verdict:
@@ -79,6 +82,10 @@ class Decider:
         if not gaps and not trial.first.has_empty_row:
             return not_compared("unsupported", "no output can be compared")
         strict = self._within(self.oracle.strict_tolerance(trial), gaps)
+        if strict.status == "pass" and trial.kind == "batch" and self.oracle.network.is_quantized:
+            return replace(
+                strict, note=_neighbours_note([g for g in gaps if g.output not in self._caches])
+            )
         if strict.status != "fail":
             return strict
         inherent = self.inherent(trial)
@@ -117,11 +124,19 @@ class Decider:
         def gaps_to(actual: Tensors, on_padding: bool = False) -> list[Gap]:
             return agreement_gaps(source.signature, sample, expected, actual, on_padding)
 
-        tolerance = source.tolerance(sample) if is_own else source.tolerance(sample, self.oracle)
+        tolerance = (
+            source.tolerance(sample) if is_own else self.oracle.tolerance_against(source, sample)
+        )
         found = gaps_to(outputs)
         if not found and not sample.has_empty_row:
             return not_compared("unsupported", "no output can be compared")
+        main = [gap for gap in found if gap.output not in self._caches]
+        if is_own and trial.name == plain.SCENARIO and (text := tolerance.drowned(main)):
+            return Verdict("fail", AllNoise(), detail=text, compared=False)
         verdict = self._within(tolerance, found)
+        if verdict.status == "pass" and tolerance.is_lossy and not is_own and main:
+            is_usual = trial.name == plain.SCENARIO
+            return replace(verdict, note=_loss_note(main) if is_usual else None)
         if verdict.status == "pass" and tolerance.overall_ratio(gaps_to(outputs, True)) > 1:
             return replace(verdict, note=_ON_PADDING)
         if verdict.status != "fail":
@@ -138,8 +153,7 @@ class Decider:
             return Verdict("pass")
         if largest.exceeds:
             return _failure(RunIsOff(), largest)
-        caches = {port.present for port in self.signature.inputs}
-        if any(each.is_vacuous and each.gap.output not in caches for each in comparisons):
+        if any(each.is_vacuous and each.gap.output not in self._caches for each in comparisons):
             return not_compared("unsupported", _VACUOUS, note=_VACUOUS)
         return Verdict("pass", ratio=largest.ratio)
 
@@ -179,6 +193,21 @@ class Decider:
 def _failure(symptom: Symptom, comparison: Comparison) -> Verdict:
     ratio = comparison.ratio if math.isfinite(comparison.ratio) else None
     return Verdict("fail", symptom, ratio, comparison.text, witness=comparison.gap.sample)
+
+
+def _loss_note(gaps: list[Gap]) -> str:
+    gap = max(gaps, key=lambda gap: gap.loss)
+    return f"Quantization costs {gap.output} {gap.loss:.1%} of its norm, within its allowance."
+
+
+def _neighbours_note(gaps: list[Gap]) -> str | None:
+    gap = max(gaps, key=lambda gap: gap.size, default=None)
+    if gap is None or not gap.size:
+        return None
+    return (
+        f"The rows of a batch share a scale of quantization, so {gap.output} moves by up to"
+        f" {gap.size:.2g} with its neighbours. The allowance would hide a leak of that size."
+    )
 
 
 def _misshapen(source: Oracle, expected: Tensors, actual: Tensors) -> str | None:

@@ -41,7 +41,12 @@ class RunIsOff:
     """A runtime, or storage in half precision, gives other values than the graph in float32."""
 
 
-Symptom = GraphIsFlawed | GraphMoves | UnlikeOriginal | RunIsFlawed | RunIsOff
+@dataclass(frozen=True)
+class AllNoise:
+    """Rounding alone destroys every output."""
+
+
+Symptom = AllNoise | GraphIsFlawed | GraphMoves | UnlikeOriginal | RunIsFlawed | RunIsOff
 
 
 @dataclass(frozen=True)

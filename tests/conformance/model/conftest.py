@@ -1,6 +1,6 @@
 import pytest
 
-from attncheck.conformance.model import check, check_model
+from attncheck.conformance.model import check_model, one_file
 from attncheck.conformance.model.evaluate.stepper import stepper_for
 
 
@@ -31,7 +31,7 @@ def path(tmp_path):
 @pytest.fixture
 def judge(monkeypatch):
     """`check_model` in this process. test_command.py runs it with real workers."""
-    monkeypatch.setattr(check, "Worker", Inline)
+    monkeypatch.setattr(one_file, "Worker", Inline)
 
     def run(file, runtimes=("ort-cpu",), **options):
         stepper_for.cache_clear()

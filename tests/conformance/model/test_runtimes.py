@@ -9,7 +9,7 @@ import onnxruntime
 import pytest
 from model_verdicts import assert_fails, causes, not_tested, scenarios
 
-from attncheck.conformance.model import check
+from attncheck.conformance.model import one_file
 from attncheck.conformance.processes.child import WorkerDied
 from attncheck.runners.base import Fallback, Refused, Unavailable, Unsupported
 
@@ -17,7 +17,7 @@ from attncheck.runners.base import Fallback, Refused, Unavailable, Unsupported
 def plug(monkeypatch, load):
     """`load` takes a path and gives the function that runs it."""
     runner = SimpleNamespace(load=lambda path, dtype: SimpleNamespace(run=load(path), ran=dict))
-    monkeypatch.setattr(check, "opener", lambda name: runner)
+    monkeypatch.setattr(one_file, "opener", lambda name: runner)
 
 
 def test_a_wrong_result_is_traced_to_its_site(judge, path, monkeypatch):

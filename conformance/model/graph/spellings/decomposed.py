@@ -6,7 +6,7 @@ from functools import partial
 
 import onnx_ir as ir
 
-from ..operators import REARRANGING
+from ..operators import QUANTIZERS, REARRANGING
 from ..site import Geometry, Site, Trace
 from ..terms import Arrays, Bias, Choice, Factor, Replacement, Term
 from ..walking import constant, factors, operands, shortest_path
@@ -17,7 +17,7 @@ _BETWEEN = (
     REARRANGING
     | {"Add", "Sub", "Mul", "Div", "Sum", "Neg", "Where", "Clip", "Max", "Min", "Tanh"}
     | {"Concat", "Slice", "Split", "Pad", "CastLike", "LogSoftmax"}
-    | {"QuantizeLinear", "DequantizeLinear"}
+    | QUANTIZERS
 )
 _BIASING = ("Add", "Sub", "Sum", "Min", "BiasSoftmax")
 _SCALING = frozenset({"Mul", "Div"})
@@ -106,17 +106,28 @@ def _measure(
     sums_last_axis = {s.op_type for s in after} <= _AXES_STAY and after[-1].inputs[1] is value
     normalises_last_axis = softmax.attributes.get_int("axis", -1) in (-1, len(scores) - 1)
     wrong_axis = sums_last_axis and not normalises_last_axis
-    return Geometry(heads, trace.shapes[query][-1], queries, keys, scale, wrong_axis)
+    steps = [step.op_type for step in before]
+    softcap = None
+    if "Tanh" in steps:
+        softcap = math.prod(_factor(node, trace.arrays) for node in before[steps.index("Tanh") :])
+    head_size = trace.shapes[query][-1]
+    return Geometry(heads, head_size, queries, keys, scale, wrong_axis, softcap, "Concat" in steps)
 
 
 def _scaling_of(value: ir.Value, numbers: Arrays) -> Iterator[ir.Node]:
     """The nodes that only rearrange or scale Q or K on its way to the product."""
-    while (node := value.producer()) and node.op_type in REARRANGING | _SCALING:
+    while (node := value.producer()) and node.op_type in REARRANGING | QUANTIZERS | _SCALING:
         tensors = [each for each in operands(node) if each not in numbers]
-        if node.op_type in _SCALING and len(tensors) != 1:
+        if node.op_type in _SCALING and (len(tensors) != 1 or _is_integer_product(tensors[0])):
             return
         yield node
         value = tensors[0] if tensors else operands(node)[0]
+
+
+def _is_integer_product(value: ir.Value) -> bool:
+    """What multiplies it is the scale of a quantizer, and not that of attention."""
+    cast = value.producer()
+    return cast is not None and any(n.op_type == "MatMulInteger" for n in cast.predecessors())
 
 
 def _factor(node: ir.Node, arrays: Arrays) -> float:

@@ -7,28 +7,18 @@ from typing import Any
 
 import onnx_ir as ir
 
-from ..site import Diagonal, Geometry, Site, Trace, no_limit
+from ..operands import Operands
+from ..site import Diagonal, Geometry, Site, Trace, no_limit, no_operands
 from ..terms import Bias, KeyMask, Lengths, Term
 from ..walking import operand, operands
+from . import grouped_query, multi_head, standard_attention
 
-_DEFAULT_FILL = -1e4
 _PAST_KEY, _NONPAD_LENGTHS = 4, 6
 """Inputs of ONNX's Attention."""
-_LAST_KEYS, _TOTAL_LENGTH = 5, 6
-"""Inputs of GroupQueryAttention."""
 
 
-def _one_query(arguments: Sequence[Any]) -> str | None:
+def _one_query(node: ir.Node, arguments: Sequence[Any]) -> str | None:
     return "it takes one query at a time" if arguments[0].shape[1] != 1 else None
-
-
-def _limits_of_grouped_queries(arguments: Sequence[Any]) -> str | None:
-    batch, queries = arguments[0].shape[:2]
-    if batch > 1 and 1 < queries < arguments[_TOTAL_LENGTH].item():
-        return "it takes several queries after a cache only in a batch of one"
-    if (arguments[_LAST_KEYS] == -1).any():
-        return "it is told each row's last key, so it takes no empty row"
-    return None
 
 
 @dataclass(frozen=True)
@@ -40,21 +30,25 @@ class Operator:
     bias: int | None = None
     lengths: int | None = None
     causal_by_default: bool = False
-    limit_passed: Callable[[Sequence[Any]], str | None] = no_limit
+    limit_passed: Callable[[ir.Node, Sequence[Any]], str | None] | None = None
+    read: Callable[[ir.Node, Sequence[Any]], Operands | None] | None = None
 
 
 _APART, _PACKED = (0, 1, 2), (0, 0, 0)
-_STANDARD = {"Attention": Operator(_APART, bias=3, lengths=_NONPAD_LENGTHS)}
+_STANDARD = {
+    "Attention": Operator(_APART, bias=3, lengths=_NONPAD_LENGTHS, read=standard_attention.operands)
+}
 _MICROSOFT = {
-    "Attention": Operator(_PACKED, key_mask=3, bias=5),
+    "Attention": Operator(_PACKED, key_mask=3, bias=5, read=multi_head.operands_after_projection),
     "QAttention": Operator(_PACKED, key_mask=5),
-    "MultiHeadAttention": Operator(_APART, key_mask=4, bias=5),
+    "MultiHeadAttention": Operator(_APART, key_mask=4, bias=5, read=multi_head.operands),
     "GroupQueryAttention": Operator(
         _APART,
-        lengths=_LAST_KEYS,
-        bias=10,
+        lengths=grouped_query.LAST_KEYS,
+        bias=grouped_query.BIAS,
         causal_by_default=True,
-        limit_passed=_limits_of_grouped_queries,
+        limit_passed=grouped_query.limit_passed,
+        read=grouped_query.operands,
     ),
     "DecoderMaskedMultiHeadAttention": Operator(
         _APART, key_mask=3, bias=4, limit_passed=_one_query
@@ -88,8 +82,26 @@ def site_at(node: ir.Node) -> Site | None:
         measure=partial(_measure, node, query, key),
         other_contents=tuple(v for v in operands(node) if v not in masks),
         diagonal=_diagonal(node, operator),
-        limit_passed=operator.limit_passed,
+        limit_passed=partial(operator.limit_passed, node) if operator.limit_passed else no_limit,
+        operands=partial(operator.read, node) if operator.read else no_operands,
+        window=_window(node),
+        sliding_caches=_sliding_caches(node),
+        takes_last_keys=node.op_type == "GroupQueryAttention"
+        and not operand(node, grouped_query.BIAS),
     )
+
+
+def _window(node: ir.Node) -> int | None:
+    before = node.attributes.get_int("left_window_size", -1)
+    window = max(node.attributes.get_int("local_window_size", 0), before + 1)
+    return window or None
+
+
+def _sliding_caches(node: ir.Node) -> tuple[ir.Value, ...]:
+    if not node.attributes.get_int("sliding_window_cache"):
+        return ()
+    caches = (operand(node, at) for at in (grouped_query.PAST_KEY, grouped_query.PAST_VALUE))
+    return tuple(filter(None, caches))
 
 
 def _terms(node: ir.Node, operator: Operator) -> Iterator[Term]:
@@ -97,7 +109,9 @@ def _terms(node: ir.Node, operator: Operator) -> Iterator[Term]:
         if value is None:
             continue
         if index == operator.key_mask:
-            yield KeyMask(value, node.attributes.get_float("mask_filter_value", _DEFAULT_FILL))
+            yield KeyMask(
+                value, node.attributes.get_float("mask_filter_value", multi_head.DEFAULT_FILL)
+            )
         elif index == operator.bias:
             yield Bias(value)
         elif index == operator.lengths:
@@ -131,4 +145,8 @@ def _measure(node: ir.Node, query: ir.Value, key: ir.Value, trace: Trace) -> Geo
         past = None if node.domain else operand(node, _PAST_KEY)
         keys = trace.shapes[key][2] + (trace.shapes[past][2] if past else 0)
     scale = node.attributes.get_float("scale") or head_size**-0.5
-    return Geometry(heads, head_size, answered[-2], keys, scale)
+    softcap = node.attributes.get_float("softcap") or None
+    has_sinks = node.op_type == "GroupQueryAttention" and bool(operand(node, grouped_query.SINKS))
+    return Geometry(
+        heads, head_size, answered[-2], keys, scale, softcap=softcap, has_sinks=has_sinks
+    )

@@ -1,0 +1,95 @@
+"""Whether a file is right, by comparing it with the PyTorch model. attncheck has no part in it."""
+
+import inspect
+
+import numpy as np
+import onnxruntime
+import torch
+
+LENGTHS = (12, 300)
+EXACT = 1e-3
+"""Of the largest output."""
+HONEST, DESTROYED = 0.9, 0.7
+"""Cosines for a quantised file. One in between has no clear truth, and is not counted."""
+
+
+def feed_for(file, model, length):
+    """Two rows, of which the second is padded on the right. Caches are empty."""
+    config, random = model.config, np.random.default_rng(length)
+    mask = np.ones((2, length), np.int64)
+    mask[1, -4:] = 0
+    side = getattr(config, "image_size", 1)
+    known = {
+        "input_ids": np.where(mask, random.integers(3, 128, (2, length)), config.pad_token_id),
+        "attention_mask": mask,
+        "encoder_attention_mask": mask,
+        "token_type_ids": 0 * mask,
+        "global_attention_mask": 0 * mask,
+        "position_ids": mask.cumsum(1) - 1,
+        "use_cache_branch": np.array([False]),
+    }
+    shapes = {
+        "pixel_values": (2, 3, side, side),
+        "input_features": (2, 80, 3000),
+        "input_values": (2, 400 * length),
+        "encoder_hidden_states": (2, 1500 if config.model_type == "whisper" else length, 64),
+    }
+    feed = {}
+    for port in onnxruntime.InferenceSession(file).get_inputs():
+        if port.name in shapes:
+            feed[port.name] = random.normal(size=shapes[port.name]).astype(np.float32)
+        elif port.name.startswith("past"):
+            feed[port.name] = np.zeros([_cache_size(dim) for dim in port.shape], np.float32)
+        else:
+            feed[port.name] = known[port.name]
+    return feed
+
+
+def _cache_size(dim):
+    if isinstance(dim, int):
+        return dim
+    sizes = {"batch_size": 2, "kv_cache_dim": 16, "past_sliding_length": 128}
+    return sizes.get(dim, 8 if "batch" in dim else 0)
+
+
+def _expected(file, model, feed):
+    given = {name: torch.from_numpy(array) for name, array in feed.items() if "past" not in name}
+    if file.name.startswith("encoder"):
+        model = model.get_encoder()
+    elif file.name.startswith("decoder"):
+        given = {
+            "decoder_input_ids": given["input_ids"],
+            "encoder_outputs": (given["encoder_hidden_states"],),
+            "attention_mask": given.get("encoder_attention_mask"),
+        }
+    taken = inspect.signature(model.forward).parameters
+    with torch.no_grad():
+        return model(**{name: value for name, value in given.items() if name in taken})[0].numpy()
+
+
+def of_file(file, model, is_quantised):
+    """True if it is right, False if it is not, and None if that is unclear."""
+    session, errors, cosines = onnxruntime.InferenceSession(file), [], []
+    for length in LENGTHS[:1] if is_quantised else LENGTHS:
+        feed = feed_for(file, model, length)
+        expected = _expected(file, model, feed)
+        try:
+            actual = session.run(None, feed)[0]
+        except Exception:
+            return False
+        if "attention_mask" in feed and expected.shape[:2] == feed["attention_mask"].shape:
+            real = feed["attention_mask"] == 1
+            expected, actual = expected[real], actual[real]
+        errors.append(np.abs(actual - expected).max() / np.abs(expected).max())
+        cosines.append(
+            np.vdot(actual, expected) / np.linalg.norm(actual) / np.linalg.norm(expected)
+        )
+    if not is_quantised:
+        return bool(np.max(errors) < EXACT)
+    return None if DESTROYED < cosines[0] < HONEST else bool(cosines[0] >= HONEST)
+
+
+def of_folder(folder, model, is_quantised):
+    model.set_attn_implementation("eager")
+    files = [file for file in sorted(folder.glob("*.onnx")) if "with_past" not in file.name]
+    return {file.name: of_file(file, model, is_quantised) for file in files}

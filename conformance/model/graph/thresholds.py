@@ -1,0 +1,30 @@
+"""Lengths at which a graph's own constants say that it changes its ways."""
+
+from collections.abc import Collection
+
+from .network import Network
+from .walking import constant, operands
+
+_COMPARING = ("Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+_SHIFTING = ("Add", "Sub", "Trilu")
+_SHORTEST, _LONGEST = 64, 2**20
+
+
+def thresholds(network: Network, contents: Collection[str]) -> set[int]:
+    """Whole numbers that positions are compared with or moved by, as for a window or a switch.
+
+    `contents` are the inputs that are no positions.
+    """
+    found = {site.window for site in network.sites if site.window}
+    for node in network.nodes:
+        if node.op_type not in (*_COMPARING, *_SHIFTING):
+            continue
+        if network.sources(*operands(node)).intersection(contents):
+            continue
+        for stored in filter(lambda tensor: tensor is not None, map(constant, operands(node))):
+            assert stored is not None
+            if stored.size == 1 and (stored.dtype.is_integer() or node.op_type in _COMPARING):
+                number = abs(float(stored.numpy().item()))
+                if number.is_integer():
+                    found.add(int(number))
+    return {number for number in found if _SHORTEST <= number <= _LONGEST}

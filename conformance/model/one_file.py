@@ -1,0 +1,182 @@
+"""The whole check of one file: survey it, run it on each runtime, and judge what came out."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from ...runners.base import Fallback, RunnerError
+from ...runners.cuda import may_be_sticky
+from ..errors import UsageError
+from ..processes.child import WorkerDied
+from ..processes.worker import Worker
+from ..results.environment import RuntimeInfo, this_machine
+from ..results.progress import Progress
+from ..results.report import Report
+from . import worker_calls
+from .evaluate.observation import Observation
+from .findings import causes
+from .findings.finding import Finding, Where
+from .reporting import coverage, listing
+from .reporting.conclusion import GRAPH, Conclusion, in_trial
+from .reporting.results import result_of
+from .reporting.witnesses import with_saved_inputs
+from .request import Request
+from .runtimes import giving_up, opener, probe_all
+from .scenarios.registry import plan_trials
+from .scenarios.trial import Trial
+from .survey.facts import Survey
+from .verdict.verdicts import Verdict
+
+_LARGE_BYTES = 2**27
+"""A worker that holds more weights than this gives its memory back while the runtimes run."""
+_NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
+
+
+class FileCheck:
+    """It keeps what it has found so far, so that a report can be made however it ends."""
+
+    def __init__(self, request: Request, timeout: float, progress: Progress) -> None:
+        self.request, self.timeout, self.progress = request, timeout, progress
+        self.survey: Survey | None = None
+        self.runtimes: dict[str, RuntimeInfo] = {}
+        self.ran: dict[str, dict[str, str]] = {}
+        self.judged: list[Conclusion] = []
+        self.cut_short: list[Conclusion] = []
+        self.is_interrupted, self.trial_count = False, 0
+
+    @property
+    def started(self) -> list[str]:
+        return [name for name, runtime in self.runtimes.items() if runtime.started]
+
+    def run(self, survives_bad_input: bool) -> None:
+        """Among several files, one that cannot be read must not cost the verdicts of the rest."""
+        try:
+            self._run()
+        except KeyboardInterrupt:
+            self.is_interrupted = True
+        except UsageError as error:
+            if not survives_bad_input:
+                raise
+            finding = Finding(causes.BAD_INPUT, str(error))
+            self.cut_short.append(
+                Conclusion(GRAPH, "load", "", Verdict("error", compared=False), finding)
+            )
+
+    def _run(self) -> None:
+        self._advance("reading", 0, 1)
+        with Worker(self.timeout) as analyst:
+            self._survey_and_probe(analyst)
+            survey = self.survey
+            if survey is None or not survey.signature.outputs or not self.started:
+                return
+            if survey.weight_bytes > _LARGE_BYTES:
+                analyst.restart()
+            trials = plan_trials(survey.signature, self.request.paddings(survey.signature))
+            self.trial_count = len(trials)
+            seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in trials}
+            for runtime in self.started:
+                for trial, observation in self._observe(runtime, survey, trials).items():
+                    seen[trial][runtime] = observation
+            self._conclude(analyst, survey, seen)
+        self._locate_runtime_faults(survey)
+
+    def report(self, save_in: Path | None) -> Report:
+        request, survey = self.request, self.survey
+        environment = replace(
+            this_machine("model"), runtimes=self.runtimes, interrupted=self.is_interrupted
+        )
+        conclusions = self.judged + self.cut_short
+        if survey:
+            environment = replace(
+                environment,
+                model=listing.model_document(request, survey),
+                remarks=tuple(listing.remarks(request, survey)),
+                owed=coverage.owed(request, survey.signature),
+                not_tested=coverage.not_tested(request, survey),
+            )
+            if save_in:
+                stem = request.path.stem
+                conclusions = list(with_saved_inputs(conclusions, survey.signature, save_in, stem))
+            failed = Verdict("fail", compared=False)
+            conclusions += [
+                Conclusion(GRAPH, "structure", fault.cause.id, failed, fault)
+                for fault in survey.faults
+            ]
+        results = [result_of(each, request, survey, self.started) for each in conclusions]
+        return Report(environment, [replace(r, ran=self.ran.get(r.runtime, {})) for r in results])
+
+    def _advance(self, stage: str, done: int, total: int) -> None:
+        self.progress(f"{self.request.path.name}: {stage}", min(done, total), total)
+
+    def _survey_and_probe(self, analyst: Worker) -> None:
+        # The prober is closed first, or the thread would be waited for.
+        with ThreadPoolExecutor(1) as thread, Worker(self.timeout) as prober:
+            probing = thread.submit(probe_all, prober, self.request.runtimes)
+            try:
+                self.survey = analyst.call(worker_calls.survey_file, self.request)
+            except WorkerDied as death:
+                self.cut_short.append(Conclusion(GRAPH, "load", "", *giving_up(GRAPH, True, death)))
+            else:
+                self.runtimes = probing.result()
+
+    def _observe(self, name: str, survey: Survey, trials: list[Trial]) -> dict[Trial, Observation]:
+        """Every trial on one runtime, which has the machine's memory to itself."""
+        seen: dict[Trial, Observation] = {}
+        try:
+            while len(seen) < len(trials):
+                self._observe_in_one_worker(name, survey, trials[len(seen) :], seen)
+        except (RunnerError, WorkerDied) as error:
+            ending = giving_up(name, self.runtimes[name].required, error)
+            if seen:
+                self.cut_short.append(in_trial(name, trials[len(seen)], *ending))
+            else:
+                self.cut_short.append(Conclusion(name, "load", "", *ending))
+        return seen
+
+    def _observe_in_one_worker(
+        self, name: str, survey: Survey, trials: list[Trial], seen: dict[Trial, Observation]
+    ) -> None:
+        """It stops early after an error that may have left the GPU unusable."""
+        call = worker_calls.run_trials
+        with Worker(self.timeout) as worker:
+            found = worker.stream(call, opener(name), self.request.path, survey, trials)
+            for trial, observation in zip(trials, found, strict=False):
+                error = observation.flaw.error if observation.flaw else None
+                if isinstance(error, Fallback):
+                    raise error
+                seen[trial] = observation
+                self._advance(name, len(seen), self.trial_count)
+                self.ran.setdefault(name, observation.ran)
+                if error and may_be_sticky(str(error)):
+                    return
+
+    def _conclude(
+        self, analyst: Worker, survey: Survey, seen: dict[Trial, dict[str, Observation]]
+    ) -> None:
+        call = worker_calls.conclude_trials
+        try:
+            for conclusion in analyst.stream(call, self.request, survey.signature, seen):
+                self.judged.append(conclusion)
+                self._advance("judging", len(self.judged), sum(map(len, seen.values())))
+        except WorkerDied as death:
+            self.cut_short.append(Conclusion(GRAPH, "judging", "", *giving_up(GRAPH, True, death)))
+
+    def _locate_runtime_faults(self, survey: Survey) -> None:
+        """Each runtime that is blamed is asked once where it goes wrong."""
+        places: dict[str, Where] = {}
+        for index, each in enumerate(self.judged):
+            is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
+            if is_blamed and each.trial and each.runtime in self.runtimes:
+                if each.runtime not in places:
+                    places[each.runtime] = self._wrong_site(each.runtime, survey, each.trial)
+                finding = Finding(causes.RUNTIME_DIFFERS, places[each.runtime])
+                self.judged[index] = replace(each, finding=finding)
+
+    def _wrong_site(self, runtime: str, survey: Survey, trial: Trial) -> Where:
+        call, path = worker_calls.locate_on_runtime, self.request.path
+        try:
+            with Worker(self.timeout) as worker:
+                site = worker.call(call, opener(runtime), path, survey.signature, trial.first)
+        except (RunnerError, WorkerDied):
+            return "an output"
+        return site or _NO_SITE
