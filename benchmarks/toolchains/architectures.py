@@ -152,7 +152,7 @@ PLANTED = {
 }
 UNMASKED = ("bert", "roberta", "albert", "gpt2", "llama", "qwen3", "phi", "mistral")
 """These also come with the mask taken out of their last layer."""
-GENAI = ("llama", "llama3", "qwen2", "qwen3", "mistral", "gemma2", "gemma3", "phi3-longrope")
+GENAI = ("llama", "llama3", "qwen2", "qwen3", "mistral", "gemma2", "phi3-longrope")
 DYNAMO = {
     "bert": 23,
     "modernbert": 20,
@@ -160,9 +160,7 @@ DYNAMO = {
     "mistral": 20,
     "gemma2": 23,
     "gemma3": 23,
-    "gpt_oss": 20,
     "phi3-longrope": 20,
-    "qwen3_moe": 20,
     "deepseek_v3": 23,
     "gpt_neox": 23,
 }

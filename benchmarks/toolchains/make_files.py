@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from functools import partial
@@ -24,15 +25,20 @@ import torch
 import transformers
 import truth
 from onnxruntime import quantization
+from tokenizers import Tokenizer, models
 
 sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
 
 
-def build(name, **changes):
+def build(name, attention=None, **changes):
     kind, task, settings = table.MODELS[name]
     config = transformers.AutoConfig.for_model(kind, **table.COMMON | settings | changes)
     torch.manual_seed(0)
-    model = getattr(transformers, table.LOADERS[task]).from_config(config).eval()
+    model = (
+        getattr(transformers, table.LOADERS[task])
+        .from_config(config, attn_implementation=attention)
+        .eval()
+    )
     model.config.architectures = [type(model).__name__]
     return model
 
@@ -59,16 +65,25 @@ def by_torch(folder, name, opset):
 
 
 def by_genai(folder, name, precision):
-    from onnxruntime_genai.models import builder
-
     with tempfile.TemporaryDirectory() as scratch:
         build(name).save_pretrained(scratch)
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            builder.create_model("", scratch, str(folder), precision, "cpu", f"{scratch}/cache")
-        except (OSError, TypeError, ValueError, ImportError):
-            if not (folder / "genai_config.json").exists():  # It ends by copying a tokenizer.
-                raise
+        words = Tokenizer(models.WordLevel({str(i): i for i in range(128)}, unk_token="0"))
+        transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(scratch)
+        options = [
+            "-i",
+            scratch,
+            "-o",
+            folder,
+            "-p",
+            precision,
+            "-e",
+            "cpu",
+            "-c",
+            f"{scratch}/cache",
+        ]
+        subprocess.run(
+            [sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True
+        )
 
 
 def derived(folder, name, change):
@@ -154,7 +169,7 @@ def main(root, pattern=""):
         shutil.rmtree(folder, ignore_errors=True)
         try:
             write(folder, name)
-            found = truth.of_folder(folder, build(name), is_quantised)
+            found = truth.of_folder(folder, build(name, "eager"), is_quantised)
         except Exception as error:
             print(f"PASSED OVER {label}: {type(error).__name__}: {error}"[:300], flush=True)
             shutil.rmtree(folder, ignore_errors=True)

@@ -17,7 +17,9 @@ def feed_for(file, model, length):
     """Two rows, of which the second is padded on the right. Caches are empty."""
     config, random = model.config, np.random.default_rng(length)
     mask = np.ones((2, length), np.int64)
-    mask[1, -4:] = 0
+    ports = onnxruntime.InferenceSession(file).get_inputs()
+    if not any("past_sliding_length" in port.shape for port in ports):  # Those take no padding.
+        mask[1, -4:] = 0
     side = getattr(config, "image_size", 1)
     known = {
         "input_ids": np.where(mask, random.integers(3, 128, (2, length)), config.pad_token_id),
@@ -35,7 +37,7 @@ def feed_for(file, model, length):
         "encoder_hidden_states": (2, 1500 if config.model_type == "whisper" else length, 64),
     }
     feed = {}
-    for port in onnxruntime.InferenceSession(file).get_inputs():
+    for port in ports:
         if port.name in shapes:
             feed[port.name] = random.normal(size=shapes[port.name]).astype(np.float32)
         elif port.name.startswith("past"):
@@ -48,8 +50,17 @@ def feed_for(file, model, length):
 def _cache_size(dim):
     if isinstance(dim, int):
         return dim
-    sizes = {"batch_size": 2, "kv_cache_dim": 16, "past_sliding_length": 128}
+    sizes = {"batch": 2, "batch_size": 2, "kv_cache_dim": 16, "past_sliding_length": 128}
     return sizes.get(dim, 8 if "batch" in dim else 0)
+
+
+class Uniform(torch.overrides.TorchFunctionMode):
+    """Every softmax spreads its weight evenly over the keys that are not hidden."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        if function is torch.nn.functional.softmax:
+            arguments = (arguments[0] * (arguments[0] < -1e4), *arguments[1:])
+        return function(*arguments, **options or {})
 
 
 def _expected(file, model, feed):
@@ -70,26 +81,30 @@ def _expected(file, model, feed):
 def of_file(file, model, is_quantised):
     """True if it is right, False if it is not, and None if that is unclear."""
     session, errors, cosines = onnxruntime.InferenceSession(file), [], []
-    for length in LENGTHS[:1] if is_quantised else LENGTHS:
+    for length in LENGTHS:
         feed = feed_for(file, model, length)
         expected = _expected(file, model, feed)
+        with Uniform():
+            collapsed = _expected(file, model, feed)
         try:
             actual = session.run(None, feed)[0]
-        except Exception:
+        except Exception as error:
+            print(f"{file} does not run at {length} tokens: {error}")
             return False
         if "attention_mask" in feed and expected.shape[:2] == feed["attention_mask"].shape:
             real = feed["attention_mask"] == 1
-            expected, actual = expected[real], actual[real]
+            expected, actual, collapsed = expected[real], actual[real], collapsed[real]
+        if np.linalg.norm(actual - collapsed) < np.linalg.norm(actual - expected):
+            return False  # A random model's embeddings can keep the cosine high all the same.
         errors.append(np.abs(actual - expected).max() / np.abs(expected).max())
         cosines.append(
             np.vdot(actual, expected) / np.linalg.norm(actual) / np.linalg.norm(expected)
         )
     if not is_quantised:
         return bool(np.max(errors) < EXACT)
-    return None if DESTROYED < cosines[0] < HONEST else bool(cosines[0] >= HONEST)
+    return None if DESTROYED < min(cosines) < HONEST else bool(min(cosines) >= HONEST)
 
 
 def of_folder(folder, model, is_quantised):
-    model.set_attn_implementation("eager")
     files = [file for file in sorted(folder.glob("*.onnx")) if "with_past" not in file.name]
     return {file.name: of_file(file, model, is_quantised) for file in files}

@@ -142,8 +142,12 @@ def pooling(path, also=lambda states, real: states[:, 0], **options):
 
 def decoder(path, half=False, **options):
     def body(toy, tokens, real, *past):
-        offset = 0 if toy.fault == "no-offset" else past[0].shape[2]
-        x, present = toy.embed(tokens, offset), []
+        counted = torch.ones_like(real) if toy.fault == "counts-padding" else real
+        new = counted[:, past[0].shape[2] :]
+        places = (
+            new.cumsum(1) if toy.fault == "no-offset" else counted.cumsum(1)[:, past[0].shape[2] :]
+        )
+        x, present = toy.words(tokens) + toy.places((places - 1).clamp(min=0)), []
         for index, layer in enumerate(toy.layers):
             x, pair = layer(x, real.bool(), True, past[2 * index : 2 * index + 2])
             present += pair

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....runners.base import RunnerError
 from ....spec.dtypes import Array
-from ..interface.signature import Dim, Output, Signature
+from ..interface.signature import Dim, FreeAxis, Output, Signature
 from ..scenarios.samples import Sample
 from ..scenarios.tables import spread
 from .gaps import Answer, live_outputs
@@ -52,7 +52,9 @@ def _named_lengths(signature: Signature, sample: Sample) -> dict[Dim, set[int]]:
     sizes, found = signature.sizes | sample.sizes, defaultdict[Dim, set[int]](set)
     for port in signature.inputs:
         for name, axis in port.dynamic_dims():
-            found[name].add(sizes[axis])
+            # Exporters give frames or patches the name of the samples or pixels they come from.
+            if not isinstance(axis, FreeAxis):
+                found[name].add(sizes[axis])
     return dict(found)
 
 

@@ -176,6 +176,11 @@ ATTENTION_COLLAPSED = Cause(
     "a mask's fill sets the step: leave the Add of the mask and the Softmax in float, for example"
     " with op_types_to_quantize=['MatMul'] or nodes_to_exclude",
 )
+MASK_QUANTIZED = Cause(
+    "mask-quantized",
+    "a quantizer was calibrated on a mask's infinite fill, so its scale is not finite: {}",
+    "leave the masks and their Add in float, for example with op_types_to_quantize=['MatMul']",
+)
 TOLERANCE_TOO_WIDE = Cause(
     "tolerance-too-wide",
     "rounding alone destroys the outputs, so no tolerance can judge this file",

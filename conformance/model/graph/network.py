@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
 
 from ....spec.dtypes import numpy_type
@@ -71,6 +72,11 @@ class Network:
         """Whether it has the makings of attention, in a form that is not recognised."""
         is_fused = any("attention" in node.op_type.lower() for node in self.nodes)
         return is_fused or (bool(self.unrecognised()) and any(map(factors, self.nodes)))
+
+    def unbounded_quantizers(self) -> list[NodeName]:
+        """Those that were calibrated on an infinity. What they give is not defined."""
+        scales = ((n, constant(operand(n, 1))) for n in self.nodes if n.op_type == "QuantizeLinear")
+        return [name_of(n) for n, s in scales if s is not None and not np.isfinite(s.numpy()).all()]
 
     def random_nodes(self) -> list[NodeName]:
         return [name_of(node) for node in self.nodes if operators.is_random(node)]

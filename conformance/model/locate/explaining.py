@@ -109,6 +109,8 @@ class Explainer:
         return next(filter(None, map(self._of_graph, twins)), None)
 
     def _overflow_or_runtime(self, sample: Sample) -> Finding:
+        if unbounded := self.oracle.network.unbounded_quantizers():
+            return Finding(causes.MASK_QUANTIZED, unbounded[0])
         if self.oracle.is_half and not self._overflow:
             self._overflow = find_overflow(self.oracle, sample)
         return self._overflow or Finding(causes.RUNTIME_DIFFERS)

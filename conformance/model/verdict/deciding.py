@@ -131,11 +131,13 @@ class Decider:
         if not found and not sample.has_empty_row:
             return not_compared("unsupported", "no output can be compared")
         main = [gap for gap in found if gap.output not in self._caches]
-        if is_own and trial.name == plain.SCENARIO and (text := tolerance.drowned(main)):
+        is_usual = trial.name == plain.SCENARIO
+        # With dropout left on, which has its own finding, no two evaluations agree.
+        can_measure = is_own and is_usual and not self.oracle.network.active_dropouts()
+        if can_measure and (text := tolerance.drowned(main)):
             return Verdict("fail", AllNoise(), detail=text, compared=False)
         verdict = self._within(tolerance, found)
         if verdict.status == "pass" and tolerance.is_lossy and not is_own and main:
-            is_usual = trial.name == plain.SCENARIO
             return replace(verdict, note=_loss_note(main) if is_usual else None)
         if verdict.status == "pass" and tolerance.overall_ratio(gaps_to(outputs, True)) > 1:
             return replace(verdict, note=_ON_PADDING)

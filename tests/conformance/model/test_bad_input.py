@@ -39,7 +39,7 @@ def test_a_damaged_file(judge, healthy, path, damage, message):
 
 def test_no_file(judge, path):
     assert_refused(judge, "does not exist", path)
-    assert_refused(judge, "is not a file", path.parent)
+    assert_refused(judge, "holds no .onnx file", path.parent)
 
 
 def test_damaged_external_data(judge, healthy, path):

@@ -45,7 +45,9 @@ def test_one_quiet_draw_does_not_decide_a_failure(oracle):
 
     def explains(size):
         everywhere = profiles(np.full((3, 11, toys.WIDTH), size))
-        return not tolerance.is_exceeded([ValueGap("out", size, (0, 0, 0), 0, sample, everywhere)])
+        return not tolerance.is_exceeded(
+            [ValueGap("out", size, (0, 0, 0), 0, sample, 0.0, 1, everywhere)]
+        )
 
     tolerance = Tolerance(oracle.sensitivity(sample, noise))
     assert explains(1e-3)

@@ -39,6 +39,7 @@ def test_in_an_encoder(judge, path, fault, cause, place):
         ("not-itself", "causal-too-strict", SECOND),
         ("top-left", "cache-alignment", SECOND),
         ("no-offset", "cache-position", "site 1 of 3"),
+        ("counts-padding", "positions-count-padding", "site 1 of 3"),
         ("swapped-cache", "cache-mismatch", SECOND),
     ],
 )
