@@ -16,7 +16,7 @@ from ..storage.files import write_file
 from .entries import FORMAT, Compared, Entry
 
 _NEW = f"""\
-# Deviations that this team accepts. Written by `attncheck run --accept`; edit and comment freely.
+# Deviations that this team accepts. Written by attncheck's --accept; edit and comment freely.
 format = {FORMAT}
 """
 _WRITTEN_KEYS = (
@@ -48,6 +48,9 @@ class BaselineFile:
 
     def add(self, entry: Entry, comment: str) -> None:
         values = {key: getattr(entry, key) for key in _WRITTEN_KEYS}
+        if entry.models:
+            values = {"models" if key == "routes" else key: value for key, value in values.items()}
+            values["models"] = entry.models
         values = {key: value for key, value in values.items() if value not in (None, "")}
         self._drop_empty_list()
         tables = self._document.setdefault("known", tomlkit.aot())

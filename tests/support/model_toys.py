@@ -178,8 +178,8 @@ def crossing(path, **options):
     return write(path, body, inputs, **options)
 
 
-def merged(path, fault=""):
-    """As Optimum merges them: a first step and a later one, chosen by `use_cache_branch`."""
+def in_two_files(first, later, fault=""):
+    """A decoder with cross-attention, as Optimum exports it: a first step, and a later one."""
 
     def body(toy, tokens, memory, real, *past):
         own, crossing = toy.layers[:2]
@@ -206,19 +206,24 @@ def merged(path, fault=""):
             example = torch.zeros(2, HEADS, length, SIZE)
             caches[f"past_key_values.{name}"] = (example, {0: "batch", 2: before})
             outputs[f"present.{name}"] = {0: "batch", 2: after}
-    first, later = (
-        onnx.load(write(path, body, given, outputs, fault)) for given in (inputs, inputs | caches)
-    )
-    shared = [*inputs, *caches]
+    write(first, body, inputs, outputs, fault)
+    write(later, body, inputs | caches, outputs, fault)
+
+
+def merged(path, fault=""):
+    """As Optimum merges those two, with `use_cache_branch` to choose between them."""
+    files = path.with_name("first.onnx"), path.with_name("later.onnx")
+    in_two_files(*files, fault)
+    first, later = map(onnx.load, files)
+    outputs = [output.name for output in first.graph.output]
     flag = helper.make_tensor_value_info("use_cache_branch", onnx.TensorProto.BOOL, [1])
     ends = [*later.graph.input, flag], list(first.graph.output)
     branches = {}
     for name, model in (("then_branch", later), ("else_branch", first)):
         branch = onnx.compose.add_prefix_graph(model.graph, f"{name}/", rename_inputs=False)
-        assert all(value.name in shared for value in branch.input)
         del branch.input[:]
         branches[name] = branch
-    choice = helper.make_node("If", [flag.name], list(outputs), **branches)
+    choice = helper.make_node("If", [flag.name], outputs, **branches)
     first.graph.CopyFrom(helper.make_graph([choice], "merged", *ends))
     onnx.save(first, path)
     return path

@@ -10,7 +10,6 @@ import onnx_ir as ir
 
 from ....spec.dtypes import FLOAT32_UNIT, Array
 from ..graph import operators
-from ..graph.quantized_weights import weight_error
 from ..graph.walking import constant, operand
 from .stepper import Arithmetic, Half, Stepper
 
@@ -28,10 +27,10 @@ _UNSIGNED_STEPS, _SIGNED_STEPS = 255, 127
 class Noise(Hashable, Protocol):
     """An arithmetic of which there are many draws."""
 
-    def __call__(self, node: ir.Node, array: Array, half: Half, draw: int) -> Array: ...
+    def __call__(self, node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array: ...
 
 
-def noiseless(node: ir.Node, array: Array, half: Half, draw: int) -> Array:
+def noiseless(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
     return array
 
 
@@ -64,17 +63,22 @@ def rounded(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
 
 
 @cache
-def with_rounded_weights(noise: Noise) -> Noise:
-    """Also what it cost to quantize the weights, for a comparison with weights that were not."""
+def with_rounded_weights(noise: Noise, error: float) -> Noise:
+    """Also as if each matrix of weights had this relative error, as from quantizing it."""
 
-    def lossy(node: ir.Node, array: Array, half: Half, draw: int) -> Array:
-        if array.size and (error := weight_error(node)):
+    def lossy(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
+        if array.size and _applies_weights(node):
             size = np.sqrt(np.mean(np.square(array), axis=-1, keepdims=True))
             reach = np.broadcast_to(np.float32(error * _UNIFORM_REACH) * size, array.shape)
             array = array + _tiled(np.multiply, reach, _pattern(draw)[::-1])
         return noise(node, array, half, draw)
 
     return lossy
+
+
+def _applies_weights(node: ir.Node) -> bool:
+    is_product = any(word in node.op_type for word in ("MatMul", "Gemm", "Conv"))
+    return is_product and constant(operand(node, 1)) is not None
 
 
 def amplified(noise: Noise, draw: int, gain: float) -> Arithmetic:

@@ -33,7 +33,7 @@ class Oracle:
         self.stepper, self.network, self.signature = stepper, stepper.network, signature
         self.safety = QUANTIZED_SAFETY if self.network.is_quantized else SAFETY
         self.is_half = self.network.dtype != "float32"
-        self.noise = rounded if self.is_half else jittered
+        self.noise: Noise = rounded if self.is_half else jittered
         """That of the types in which the graph is stored."""
         self.outputs: Callable[[Sample], Tensors] = lru_cache(3)(self.evaluate)
         self.observe: Callable[[Trial], Observation] = cache(self._observe)
@@ -51,18 +51,18 @@ class Oracle:
         return Tolerance(self.sensitivity(sample, self.noise), is_lossy=self.network.is_quantized)
 
     def tolerance_against(self, original: "Oracle", sample: Sample) -> Tolerance:
-        """The noise of both files counts, and so does any rounding of weights between them."""
-        both = (self, original)
-        weights_differ = self.network.weight_errors != original.network.weight_errors
-        sources = (
-            each.sensitivity(
-                sample, with_rounded_weights(each.noise) if weights_differ else each.noise
+        """The noise of both files counts. What quantized weights may cost is asked of the original,
+        so that a fault that makes this file sensitive does not excuse itself."""
+        ours, theirs = self.network.weight_errors, original.network.weight_errors
+        noise = original.noise
+        if ours != theirs:
+            noise = with_rounded_weights(
+                noise, float(np.mean(ours or [0]) + np.mean(theirs or [0]))
             )
-            for each in both
-        )
-        return Tolerance(
-            *sources, is_lossy=weights_differ or any(e.network.is_quantized for e in both)
-        )
+        is_lossy = ours != theirs or self.network.is_quantized or original.network.is_quantized
+        # A static quantizer also clips what calibration did not see, which is not known exactly.
+        sources = original.sensitivity(sample, noise), self.sensitivity(sample, self.noise, SAFETY)
+        return Tolerance(*sources, is_lossy=is_lossy)
 
     def strict_tolerance(self, trial: Trial) -> Tolerance:
         """For the graph itself, in float32, so that the noise of a half type hides no fault."""
@@ -124,9 +124,9 @@ class Oracle:
         seen = observe(self.signature, trial, self.stepper.run, self.outputs)
         return replace(seen, outputs={})
 
-    def _sensitivity(self, sample: Sample, noise: Noise) -> Sensitivity:
+    def _sensitivity(self, sample: Sample, noise: Noise, safety: int | None = None) -> Sensitivity:
         exactly, noisily = partial(self.outputs, sample), partial(self.evaluate, sample)
-        return Sensitivity(self.signature, sample, exactly, noisily, noise, self.safety)
+        return Sensitivity(self.signature, sample, exactly, noisily, noise, safety or self.safety)
 
 
 def oracle_of_original(path: Path, signature: Signature) -> Oracle | None:

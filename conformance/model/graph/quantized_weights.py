@@ -1,7 +1,6 @@
 """How much was lost when weights were rounded to integers."""
 
 import math
-from functools import cache
 
 import numpy as np
 import onnx_ir as ir
@@ -16,9 +15,8 @@ _TAKE_WEIGHTS |= {"QAttention": 1, "GatherBlockQuantized": 0, "DequantizeLinear"
 """With the index of the input."""
 
 
-@cache
 def weight_error(node: ir.Node) -> float:
-    """The relative error that quantized weights leave in this node's float result, or 0."""
+    """The relative error of this node's quantized weights, or 0."""
     stored = _integer_weights(node)
     if stored is None or stored.size < 2:
         return 0.0

@@ -10,7 +10,7 @@ from ..evaluate.oracle import Oracle
 from ..findings import causes
 from ..findings.finding import Finding
 from ..scenarios.samples import Sample, unpadded
-from ..scenarios.trial import Trial
+from ..scenarios.trial import LENGTH, Trial
 from ..verdict.deciding import Decider
 from ..verdict.verdicts import (
     AllNoise,
@@ -83,7 +83,7 @@ class Explainer:
         if isinstance(flaw.error, NodeFailed):
             node = flaw.error.failure.node
             limit = self.oracle.signature.lengths.limit
-            if "length" in trial.tags and limit != self.oracle.signature.sizes["query"]:
+            if LENGTH in trial.tags and limit != self.oracle.signature.sizes["query"]:
                 return Finding(
                     causes.LENGTH_LIMIT, node, f"it runs up to {limit} tokens" if limit else ""
                 )

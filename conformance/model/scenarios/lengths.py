@@ -7,7 +7,7 @@ from . import far
 from .long_sequence import LONG
 from .maker import TrialMaker
 from .samples import Sample
-from .trial import Trial
+from .trial import LENGTH, Trial
 
 SCENARIO, ASKED = "lengths", "your lengths"
 PAST_A_THRESHOLD = 4
@@ -36,7 +36,7 @@ def _switches_below(make: TrialMaker, length: int) -> list[int]:
 
 def _at(make: TrialMaker, scenario: str, sample: Sample, first_cut: int) -> Iterator[Trial]:
     signature, length = make.signature, sample.sizes["keys"]
-    name, tags = str(length), ("length",)
+    name, tags = str(length), (LENGTH,)
     yield Trial(scenario, name, "run", sample, tags=tags, agreement=f"{scenario} {name}")
     cuts = [cut for cut in range(first_cut, first_cut + 3) if sample.past < cut < length]
     if (
@@ -63,4 +63,4 @@ def _longest(make: TrialMaker) -> Iterator[Trial]:
         length = lengths.limit + 1
     if length and (sample := far.at_position(signature, length)):
         optional = lengths.claimed is None
-        yield Trial(SCENARIO, "longest", "run", sample, optional=optional, tags=("length",))
+        yield Trial(SCENARIO, "longest", "run", sample, optional=optional, tags=(LENGTH,))

@@ -18,7 +18,7 @@ from . import (
 )
 from .maker import TrialMaker
 from .samples import Padding
-from .trial import CROSS, Trial
+from .trial import CROSS, LENGTH, Trial
 
 Scenario = Callable[[TrialMaker], Iterator[Trial]]
 SCENARIOS: tuple[Scenario, ...] = (
@@ -45,7 +45,7 @@ def plan_trials(signature: Signature, paddings: tuple[Padding, ...]) -> list[Tri
 
 
 def _agreement(trial: Trial) -> Trial:
-    tags = (CROSS,) if CROSS in trial.tags else ()
+    tags = tuple(tag for tag in trial.tags if tag in (CROSS, LENGTH))
     return Trial(
         AGREEMENT, trial.agreement, "agreement", trial.first, optional=trial.optional, tags=tags
     )

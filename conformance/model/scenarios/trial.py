@@ -37,6 +37,8 @@ agreement  there are none, and the first is compared with another evaluation of 
 """
 CROSS = "cross"
 """The tag of a trial that pads the memory."""
+LENGTH = "length"
+"""The tag of a trial at a length that was chosen for this model."""
 
 
 @dataclass(frozen=True, eq=False)

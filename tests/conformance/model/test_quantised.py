@@ -1,0 +1,64 @@
+"""Quantization gets an allowance, and the allowance has a ceiling."""
+
+import model_toys as toys
+import onnx
+import pytest
+from model_exports import ids, mask
+from model_verdicts import assert_fails, assert_passes, causes, sites
+from onnxruntime import quantization
+from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+
+def notes(report):
+    return " ".join(result.note or "" for result in report.results)
+
+
+def calibrated(source, target, form, operators):
+    class Reader(quantization.CalibrationDataReader):
+        feeds = iter([{"input_ids": ids(3, 30).numpy(), "attention_mask": mask(3, 30).numpy()}])
+
+        def get_next(self):
+            return next(self.feeds, None)
+
+    quantization.quantize_static(
+        source, target, Reader(), quantization.QuantFormat[form], operators
+    )
+    return target
+
+
+def in_four_bits(source, target):
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=16)
+    quantizer.process()
+    quantizer.model.save_model_to_file(str(target))
+    return target
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator"])
+def test_a_masks_fill_must_not_set_the_step_of_the_logits(judge, path, form):
+    original, target = toys.encoder(path), path.with_name("int8.onnx")
+    report = judge(calibrated(original, target, form, ["MatMul"]), against=original)
+    assert_passes(report, "left padding", "against")
+    assert len(sites(report)) == 3
+    report = judge(calibrated(original, target, form, ["MatMul", "Where", "Softmax", "Div"]))
+    assert "attention-collapsed" in causes(report)
+
+
+def test_four_bit_weights_get_an_allowance_that_hides_no_other_fault(judge, path):
+    original, target = toys.encoder(path), path.with_name("q4.onnx")
+    report = judge(in_four_bits(original, target), against=original)
+    assert_passes(report, "against")
+    assert "Quantization costs out" in notes(report)
+    wrong = toys.encoder(path.with_name("wrong.onnx"), fault="all:huge-scores")
+    assert "differs-from-original" in causes(judge(in_four_bits(wrong, target), against=original))
+
+
+def test_an_input_that_is_quantized_at_once(judge, path):
+    quantization.quantize_dynamic(toys.crossing(path), path, op_types_to_quantize=["MatMul"])
+    report = judge(path)
+    assert_passes(report, "batch", "left padding")
+    assert "with its neighbours" in notes(report)
+
+
+def test_a_file_whose_noise_drowns_its_outputs(judge, path):
+    after = "big = Constant<value = float {1e9}>() loud = Mul(a, big) y = Sin(loud)"
+    assert_fails(judge(toys.attention(path, after=after)), "tolerance-too-wide")
