@@ -119,17 +119,20 @@ class _Overlap:
             return LabelGap(*found, share, compared, self._in_place(difference) > 0)
         if not size:
             return ValueGap(*found, 0.0, compared)
-        loss = self._loss(difference)
-        return ValueGap(*found, loss, compared, profiles(self._in_place(difference)))
+        return ValueGap(*found, self._loss(), compared, profiles(self._in_place(difference)))
 
-    def _loss(self, difference: Array) -> float:
-        values = comparable(self.port, self.expected[*self.ours])
+    def _loss(self) -> float:
+        parts = self.expected[*self.ours], self.actual[*self.theirs]
+        expected, actual = (np.where(self.judged, comparable(self.port, x), 0) for x in parts)
+        if len(self.padded_rows):  # It is not known where their real tokens lie.
+            rows = (slice(None),) * (self.batch_axis or 0) + (self.padded_rows,)
+            actual[rows] = expected[rows]
         with np.errstate(all="ignore"):
-            if values.shape[-1:] >= (_FEATURES,):  # An offset, as logits have, tells nothing.
-                values = values - values.mean(axis=-1, keepdims=True)
-            return float(
-                np.linalg.norm(difference) / np.linalg.norm(np.where(self.judged, values, 0))
-            )
+            # Logits mean the same whatever their offset, and rounding moves that the most.
+            if expected.shape[-1:] >= (_FEATURES,):
+                expected, actual = (x - x.mean(axis=-1, keepdims=True) for x in (expected, actual))
+            loss = np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+        return float(loss) if loss >= 0 else np.inf
 
     def _align_tokens(self, axis: int, expected: Sample, shared: Array) -> Array:
         """An output holds the last so many tokens: a step's own, or those of the cache too."""

@@ -39,7 +39,9 @@ def jittered(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
     takers = (user for value in node.outputs for user, index in value.uses() if index == 0)
     quantizer = next(filter(operators.quantizes, takers), None)
     if array.size > 1 and quantizer:
-        return array + _tiled(np.multiply, _half_steps(quantizer, array), _pattern(draw))
+        # Zero is exact at any scale, so a small value is off by no more than itself.
+        reach = np.minimum(_half_steps(quantizer, array), np.abs(array))
+        return array + _tiled(np.multiply, reach, _pattern(draw))
     if operators.sums(node):
         return _tiled(np.multiply, array, 1 + _pattern(draw) * _JITTER_UNIT)
     return array

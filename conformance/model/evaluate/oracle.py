@@ -20,18 +20,22 @@ from .noise import Noise, jittered, noiseless, rounded, with_rounded_weights
 from .observation import Observation, agreement_gaps, observe, steady_in
 from .sensitivity import Sensitivity
 from .stepper import Arithmetic, Stepper, exact, stepper_for
-from .tolerance import Tolerance
+from .tolerance import Allowance, Tolerance
 
 SAFETY = 8
 """A bound is this many times the largest change that rounding caused."""
 QUANTIZED_SAFETY = 3
 """Eight-bit noise is known exactly and is large, so it needs less margin and affords less."""
+LARGEST_LOSS = 0.8
+"""Against the original, whatever the file's own noise. That is a cosine of about 0.7."""
+_CLIPPING_MARGIN = 5
 
 
 class Oracle:
     def __init__(self, stepper: Stepper, signature: Signature) -> None:
         self.stepper, self.network, self.signature = stepper, stepper.network, signature
         self.safety = QUANTIZED_SAFETY if self.network.is_quantized else SAFETY
+        self._allowance = Allowance() if self.network.is_quantized else None
         self.is_half = self.network.dtype != "float32"
         self.noise: Noise = rounded if self.is_half else jittered
         """That of the types in which the graph is stored."""
@@ -48,7 +52,7 @@ class Oracle:
 
     def tolerance(self, sample: Sample) -> Tolerance:
         """For a runtime."""
-        return Tolerance(self.sensitivity(sample, self.noise), is_lossy=self.network.is_quantized)
+        return Tolerance(self.sensitivity(sample, self.noise), allowance=self._allowance)
 
     def tolerance_against(self, original: "Oracle", sample: Sample) -> Tolerance:
         """The noise of both files counts. What quantized weights may cost is asked of the original,
@@ -62,7 +66,12 @@ class Oracle:
         is_lossy = ours != theirs or self.network.is_quantized or original.network.is_quantized
         # A static quantizer also clips what calibration did not see, which is not known exactly.
         sources = original.sensitivity(sample, noise), self.sensitivity(sample, self.noise, SAFETY)
-        return Tolerance(*sources, is_lossy=is_lossy)
+        clips = any(node.op_type == "QuantizeLinear" for node in self.network.nodes)
+        # A made-up cache is nothing that the model was trained on, and a cache is no result.
+        results = self.network.outputs.keys() - {port.present for port in self.signature.inputs}
+        ceilings = dict.fromkeys(() if sample.past else results, LARGEST_LOSS)
+        allowance = Allowance(_CLIPPING_MARGIN if clips else Allowance().margin, ceilings)
+        return Tolerance(*sources, allowance=allowance if is_lossy else None)
 
     def strict_tolerance(self, trial: Trial) -> Tolerance:
         """For the graph itself, in float32, so that the noise of a half type hides no fault."""
@@ -70,9 +79,7 @@ class Oracle:
             return self.tolerance(trial.first)
         if self.shares_a_batch(trial):
             return Tolerance(self.sensitivity(trial.first, noiseless))
-        return Tolerance(
-            self.sensitivity(trial.first, jittered), is_lossy=self.network.is_quantized
-        )
+        return Tolerance(self.sensitivity(trial.first, jittered), allowance=self._allowance)
 
     def emulate(self, sample: Sample, arithmetic: Arithmetic) -> Observation:
         """How the outputs under this arithmetic differ from the exact ones."""

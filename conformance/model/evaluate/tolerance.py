@@ -1,10 +1,12 @@
 """Gaps, measured against what rounding explains."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
+from types import MappingProxyType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +21,20 @@ _LABEL_DRAWS = 24
 """A label on the edge flips in about half the draws, so one in millions is missed."""
 _VACUOUS = 2
 """A bound of this many times an output's size would let it change its sign."""
-LARGEST_LOSS = 0.6
-"""Whatever its own noise, an output may lose no more: that is a cosine of about 0.8."""
-_LOSS_SAFETY, _LEAST_LOSS = 2.5, 1e-3
+_DROWNED = 1.0
+"""A loss of the whole norm is what zeros would have. Honest eight bits can lose half."""
+_LEAST_LOSS = 1e-3
 _ENOUGH_FOR_A_NORM = 64
+
+
+class Allowance(NamedTuple):
+    """For quantization, whose noise is so large that the worst element tells little. The loss over
+    a whole output is judged too."""
+
+    margin: float = 2.5
+    """Times the loss that noise causes."""
+    ceilings: Mapping[str, float] = MappingProxyType({})
+    """By output: the most that it may lose, whatever the noise."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +58,8 @@ def worst(comparisons: Iterable[Comparison]) -> Comparison | None:
 class Tolerance:
     """That of one model, or of two where they are compared with each other."""
 
-    def __init__(self, *sources: Sensitivity, is_lossy: bool = False) -> None:
-        """`is_lossy` says that quantization lies between the two. Its noise is so large that the
-        worst element tells little, and the loss over a whole output is judged too."""
-        self._sources, self.is_lossy = sources, is_lossy
+    def __init__(self, *sources: Sensitivity, allowance: Allowance | None = None) -> None:
+        self._sources, self.allowance = sources, allowance
 
     def compare(self, gaps: Sequence[Gap]) -> list[Comparison]:
         """The noise is drawn again before it is said not to explain a gap."""
@@ -70,7 +80,7 @@ class Tolerance:
     def drowned(self, gaps: Sequence[Gap]) -> str | None:
         """What noise alone does to these outputs, if it leaves nothing of any to judge."""
         bounds = {gap.output: self._bound(gap.output) for gap in gaps if isinstance(gap, ValueGap)}
-        if not bounds or not all(bound.loss > LARGEST_LOSS for bound in bounds.values()):
+        if not bounds or not all(bound.loss > _DROWNED for bound in bounds.values()):
             return None
         name = next(iter(bounds))
         return f"rounding alone changes {name} by {bounds[name].loss:.0%} of its norm"
@@ -103,10 +113,13 @@ class Tolerance:
             f"{gap.output}[{', '.join(place)}] is off by {size:.3g};"
             f" rounding explains up to {allowed:.2g}"
         )
-        if not self.is_lossy or gap.compared < _ENOUGH_FOR_A_NORM:
+        if self.allowance is None or gap.compared < _ENOUGH_FOR_A_NORM:
             is_vacuous = bound.overall > _VACUOUS * bound.magnitude
             return Comparison(gap, size / allowed, text, is_vacuous)
-        allowed_loss = min(max(_LOSS_SAFETY * bound.loss, _LEAST_LOSS), LARGEST_LOSS)
+        allowed_loss = min(
+            max(self.allowance.margin * bound.loss, _LEAST_LOSS),
+            self.allowance.ceilings.get(gap.output, math.inf),
+        )
         if size <= allowed and gap.loss / allowed_loss > size / allowed:
             text = (
                 f"{gap.output} is off by {gap.loss:.0%} of its norm;"

@@ -50,7 +50,9 @@ def _at(make: TrialMaker, scenario: str, sample: Sample, first_cut: int) -> Iter
         padded = make.pad_every_side(sample, "holes", "right")
         found = list(make.other_future(scenario, f"{name} causal", sample))
         found += (
-            [make.other_padding(scenario, f"{name} padding", padded)] if padded.has_padding else []
+            [make.other_padding(scenario, f"{name} {make.name_of_padding}", padded)]
+            if padded.has_padding
+            else []
         )
     yield from (replace(trial, tags=tags) for trial in found)
 

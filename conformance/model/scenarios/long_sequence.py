@@ -27,7 +27,9 @@ def _at_length(make: TrialMaker) -> Iterator[Trial]:
     if signature.varies("batch") and signature.sizes["batch"] > 2:
         sizes["batch"] = 1
     sample = unpadded(signature, sizes)
-    yield make.other_padding(SCENARIO, "padding", make.pad_every_side(sample, "holes", "right"))
+    yield make.other_padding(
+        SCENARIO, make.name_of_padding, make.pad_every_side(sample, "holes", "right")
+    )
     yield from make.other_future(SCENARIO, "causal", sample)
     if signature.varies("past") and signature.varies("query") and signature.returns_its_cache:
         yield make.in_steps(SCENARIO, "cache", sample, sample.sizes["keys"] - 3)

@@ -15,6 +15,11 @@ class TrialMaker:
         self.signature, self.paddings = signature, paddings
         self.usual = unpadded(signature)
 
+    @property
+    def name_of_padding(self) -> str:
+        """For a trial that has holes if it may. A baseline must not take one kind for the other."""
+        return "padding" if "holes" in self.paddings else "right padding"
+
     def styles(self, side: Side, length: int) -> list[Padding]:
         """Those that are wanted, and that the inputs can express at this length."""
         padders = self.signature.padders(side)

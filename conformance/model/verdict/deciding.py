@@ -137,7 +137,7 @@ class Decider:
         if can_measure and (text := tolerance.drowned(main)):
             return Verdict("fail", AllNoise(), detail=text, compared=False)
         verdict = self._within(tolerance, found)
-        if verdict.status == "pass" and tolerance.is_lossy and not is_own and main:
+        if verdict.status == "pass" and tolerance.allowance and not is_own and main:
             return replace(verdict, note=_loss_note(main) if is_usual else None)
         if verdict.status == "pass" and tolerance.overall_ratio(gaps_to(outputs, True)) > 1:
             return replace(verdict, note=_ON_PADDING)

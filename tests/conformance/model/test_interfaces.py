@@ -63,4 +63,4 @@ def test_a_decoder_in_two_files(judge, path, fault):
     onnx.save(model, later)
     report = judge(later)
     assert "on the cache from decoder.onnx" in remarks(report)
-    assert causes(report) == ({"cache-mismatch"} if fault else set())
+    assert causes(report) == ({"cache-mismatch", "cache-position"} if fault else set())
