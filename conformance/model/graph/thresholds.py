@@ -21,10 +21,11 @@ def thresholds(network: Network, contents: Collection[str]) -> set[int]:
             continue
         if network.sources(*operands(node)).intersection(contents):
             continue
-        for stored in filter(lambda tensor: tensor is not None, map(constant, operands(node))):
-            assert stored is not None
-            if stored.size == 1 and (stored.dtype.is_integer() or node.op_type in _COMPARING):
-                number = abs(float(stored.numpy().item()))
-                if number.is_integer():
-                    found.add(int(number))
+        for stored in map(constant, operands(node)):
+            if stored is None or stored.size != 1:
+                continue
+            number = abs(float(stored.numpy().item()))
+            # A float that is added is more likely a mask's fill than a length.
+            if stored.dtype.is_integer() or (node.op_type in _COMPARING and number.is_integer()):
+                found.add(int(number))
     return {number for number in found if _SHORTEST <= number <= _LONGEST}

@@ -59,8 +59,10 @@ def _cache_cause(
 
 
 def _window_cause(oracle: Oracle, whole: Sample, step: Sample, site: Site) -> Cause | None:
+    if not step.past or whole.has_padding:
+        return None
     in_prefill, in_step = _anatomy(oracle, whole, site), _anatomy(oracle, step, site)
-    if not step.past or in_prefill is None or in_step is None or in_step.hides_own_key:
+    if in_prefill is None or in_step is None or in_step.hides_own_key:
         return None
     window = in_prefill.window(whole)
     expected = window if window and window < step.sizes["keys"] else None

@@ -156,14 +156,12 @@ def _original_runs(request: Request, signature: Signature, length: int) -> bool:
 def _windows(stepper: Stepper, signature: Signature, known: set[int]) -> dict[Site, int]:
     """As the sites show them past the furthest threshold that can be reached."""
     lengths = signature.lengths
-    candidates = [LONG, *(n + PAST_A_THRESHOLD for n in known), lengths.limit or 0]
-    reachable = [min(length, lengths.reachable) for length in sorted(candidates, reverse=True)]
+    candidates = [LONG, *(threshold + PAST_A_THRESHOLD for threshold in known)]
     # A table of masks can hold a window too, but a long prefill is not worth that chance.
-    samples = (
-        far.with_every_key(signature, n)
-        for n in reachable
-        if n != lengths.limit or signature.varies("past")
-    )
+    if lengths.limit and signature.varies("past"):
+        candidates.append(lengths.limit)
+    longest_first = sorted((min(length, lengths.reachable) for length in candidates), reverse=True)
+    samples = (far.with_every_key(signature, length) for length in longest_first)
     if (sample := next(filter(None, samples), None)) is None:
         return {}
     found = anatomies(stepper, signature, sample)

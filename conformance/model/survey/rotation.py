@@ -85,7 +85,7 @@ def _wrong_angle(rotary: Rotary, first: Array, last: Array, length: int) -> str 
     if frequencies is None or first.shape != last.shape or len(first) < 2:
         return None
     angles = _angles(first, last, rotary.turned_features(size))
-    if angles is None or angles.shape != frequencies.shape or np.abs(angles).max() < _ANGLE_ERROR:
+    if angles is None or angles.shape != frequencies.shape:
         return None  # Some models leave the queries of some layers as they are.
     expected = frequencies * (length - 1)
     allowed = _ANGLE_ERROR + _FREQUENCY_ERROR * expected
