@@ -15,6 +15,8 @@ class OpenVinoRunner:
         self.core = ov.Core()
         # Left alone, OpenVINO computes float32 graphs in bfloat16 on the CPUs that have it.
         self.config = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": options.threads}
+        # It would also round the inputs of products with quantized weights to eight bits.
+        self.config["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"
 
     def describe(self) -> dict[str, str]:
         device = self.core.get_property("CPU", "FULL_DEVICE_NAME").strip()

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from ...runners.base import Fallback, RunnerError
+from ...runners.base import Fallback, Refused, RunnerError
 from ...runners.cuda import may_be_sticky
 from ..errors import UsageError
 from ..processes.child import WorkerDied
@@ -21,7 +21,7 @@ from .reporting.conclusion import GRAPH, Conclusion, in_trial
 from .reporting.results import result_of
 from .reporting.witnesses import with_saved_inputs
 from .request import Request
-from .runtimes import giving_up, opener, probe_all
+from .runtimes import giving_up, must_take_any_file, opener, probe_all
 from .scenarios.registry import plan_trials
 from .scenarios.trial import Trial
 from .survey.facts import Survey
@@ -138,11 +138,13 @@ class FileCheck:
     ) -> None:
         """It stops early after an error that may have left the GPU unusable."""
         call = worker_calls.run_trials
+        is_bound = must_take_any_file(name, self.runtimes[name].required)
         with Worker(self.timeout) as worker:
             found = worker.stream(call, opener(name), self.request.path, survey, trials)
             for trial, observation in zip(trials, found, strict=False):
                 error = observation.flaw.error if observation.flaw else None
-                if isinstance(error, Fallback):
+                cannot_start = isinstance(error, Refused) and not seen and not is_bound
+                if error and (cannot_start or isinstance(error, Fallback)):
                     raise error
                 seen[trial] = observation
                 self._advance(name, len(seen), self.trial_count)

@@ -37,6 +37,11 @@ def probe_all(worker: Worker, named: Sequence[str]) -> dict[str, RuntimeInfo]:
     return found
 
 
+def must_take_any_file(runtime: str, is_required: bool) -> bool:
+    """A runtime that nobody asked for need not know every operator, unless it defines them."""
+    return is_required or runtime == "ort-cpu"
+
+
 def giving_up(
     runtime: str, is_required: bool, error: RunnerError | WorkerDied
 ) -> tuple[Verdict, Finding | None]:
@@ -47,8 +52,7 @@ def giving_up(
         return not_compared("unavailable", str(error)), None
     if isinstance(error, Fallback) and is_required:
         return not_compared("fail", str(error)), Finding(causes.FALLBACK)
-    # A runtime that nobody asked for need not know every operator, unless it defines them.
-    if isinstance(error, Refused) and (is_required or runtime == "ort-cpu"):
+    if isinstance(error, Refused) and must_take_any_file(runtime, is_required):
         return not_compared("fail", str(error)), Finding(causes.REFUSED)
     note = f"It cannot run this file: {str(error)[-300:]}"
     return not_compared("unsupported", str(error), note), None

@@ -27,7 +27,7 @@ def calibrated(source, target, form, operators):
 
 
 def in_four_bits(source, target):
-    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=16)
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32)
     quantizer.process()
     quantizer.model.save_model_to_file(str(target))
     return target
@@ -50,6 +50,10 @@ def test_four_bit_weights_get_an_allowance_that_hides_no_other_fault(judge, path
     assert "Quantization costs out" in notes(report)
     wrong = toys.encoder(path.with_name("wrong.onnx"), fault="all:huge-scores")
     assert "differs-from-original" in causes(judge(in_four_bits(wrong, target), against=original))
+
+
+def test_openvino_does_not_quantize_more_than_the_file_does(judge, path):
+    assert_passes(judge(in_four_bits(toys.encoder(path), path), ["openvino"]))
 
 
 def test_an_input_that_is_quantized_at_once(judge, path):
