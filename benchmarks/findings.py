@@ -13,8 +13,8 @@ report = merge(sys.argv[1:])
 print(f"""\
 # Findings
 
-`make findings` writes this page from a run of everything that needs no GPU. TensorRT-RTX's engines
-were built and not executed, so they count as `unavailable`.
+`make findings` writes this page from a run of everything that needs no GPU. TensorRT-RTX's default
+engines were built and not executed, so they count as `unavailable`.
 
 Versions: {"; ".join(versions(report))}.
 
