@@ -6,7 +6,7 @@ import pytest
 
 from attncheck.conformance import gate
 from attncheck.conformance.baseline.matching import Baseline
-from attncheck.conformance.running import gates
+from attncheck.conformance.running import whole_runs
 
 # One process takes these in turn, so that the graphs are exported once.
 pytestmark = pytest.mark.xdist_group("every export")
@@ -70,7 +70,7 @@ def test_results_say_what_really_ran():
 
 def test_the_cause_is_named_without_the_baseline_to_hint_at_it(monkeypatch):
     report("ort-cpu")  # With the baseline, before it is taken away.
-    monkeypatch.setattr(gates, "load_baseline", lambda _: Baseline())
+    monkeypatch.setattr(whole_runs, "load_baseline", lambda _: Baseline())
     bare = gate.run(runtimes=["ort-cpu"], routes=["dynamo", "onnx-op+24"], dtypes=["float32"])
     failures = [r for r in bare.results if r.failed]
     # With one query, a causal mask that is skipped and one aligned to the last key are the same.

@@ -110,7 +110,13 @@ def reproduced(folder, env, check, **found):
     check = with_problem(check, golden_for(check).problem)
     with closing(Graphs(1)) as graphs:
         graph = graphs[check.signature]
-    write_reproducer(folder, check, check.result("fail", **found), graph, RuntimeInfo(ABOUT))
+    write_reproducer(
+        folder,
+        check,
+        check.result("fail", diagnosis="wrong", detail="somewhere", **found),
+        graph,
+        RuntimeInfo(ABOUT),
+    )
     done = subprocess.run(
         [sys.executable, folder / "repro.py"], env=env, capture_output=True, text=True
     )
