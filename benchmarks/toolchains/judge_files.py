@@ -1,6 +1,8 @@
 """Judge each file that make_files.py wrote, with no options, and count the right verdicts.
 
-python benchmarks/toolchains/judge_files.py FOLDER [PATTERN]
+python benchmarks/toolchains/judge_files.py FOLDER [PATTERN [RUNTIME...]] [--against]
+
+With --against, each is compared with its PyTorch source.
 """
 
 import json
@@ -14,16 +16,21 @@ from pathlib import Path
 from attncheck.conformance.errors import UsageError
 from attncheck.conformance.model import check_model
 
+AGAINST = "--against"
+
 
 def judge(file, is_right, runtimes):
     start = time.monotonic()
     try:
-        report = check_model(file, runtimes)
+        report = check_model(
+            file, runtimes, against=file.with_name("source") if AGAINST in sys.argv else None
+        )
     except UsageError as error:
         outcome, said = "refused", str(error)
     else:
         failures = [result for result in report.results if result.failed]
         said = ", ".join(sorted({f"{result.cause} ({result.runtime})" for result in failures}))
+        said += "".join(f" [not tested: {gap}]" for gap in report.not_tested if "original" in gap)
         outcome = {True: "healthy, passed", False: "faulty, MISSED"}[is_right]
         if report.exit_status:
             outcome = {True: "healthy, FAILED", False: "faulty, caught"}[is_right]
@@ -46,4 +53,4 @@ def main(root, pattern="", *runtimes):
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), *sys.argv[2:]))
+    sys.exit(main(Path(sys.argv[1]), *(word for word in sys.argv[2:] if word != AGAINST)))

@@ -1,4 +1,4 @@
-"""Write the files that judge_files.py judges, each with its truth.
+"""Write the files that judge_files.py judges, each with its truth and its source.
 
 python benchmarks/toolchains/make_files.py FOLDER [PATTERN]
 
@@ -88,7 +88,8 @@ def by_genai(folder, name, precision):
 
 def derived(folder, name, change):
     """A copy of optimum's folder, whose file `change` writes from the original."""
-    shutil.copytree(original := folder.with_name(name), folder)
+    original = folder.with_name(name)
+    shutil.copytree(original, folder, ignore=shutil.ignore_patterns("source"))
     change(original / "model.onnx", folder / "model.onnx", name)
 
 
@@ -164,7 +165,7 @@ def recipes():
 def main(root, pattern=""):
     for label, (name, write, is_quantised) in recipes().items():
         folder = root / label
-        if not re.search(pattern, label) or (folder / "truth.json").exists():
+        if not re.search(pattern, label) or (folder / "source").exists():
             continue
         shutil.rmtree(folder, ignore_errors=True)
         try:
@@ -175,6 +176,7 @@ def main(root, pattern=""):
             shutil.rmtree(folder, ignore_errors=True)
             continue
         (folder / "truth.json").write_text(json.dumps(found))
+        build(name).save_pretrained(folder / "source")
         print(f"WROTE {label}: {found}", flush=True)
 
 

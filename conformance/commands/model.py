@@ -34,8 +34,12 @@ def model(
     ],
     runtime: Runtimes = None,
     against: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE.onnx", help="Also compare with the file that it was made from."),
+        str | None,
+        typer.Option(
+            metavar="ORIGINAL",
+            help="Also compare with what it was made from: an ONNX file, a Transformers folder"
+            " or hub id, or FILE.py:NAME.",
+        ),
     ] = None,
     inputs: Annotated[
         Path | None, typer.Option(metavar="F.npz", help="Your own sample inputs, by name.")
@@ -76,6 +80,7 @@ def model(
 ) -> None:
     """Check the attention in ONNX files."""
     from ..model import check_model
+    from ..model.against import files_of, parse_against
     from ..model.request import takes_onnx
     from ..processes.pool import resources_for
     from ..storage.files import require_writable_folder
@@ -110,7 +115,7 @@ def model(
     run_and_report(
         lambda progress: check(progress=progress),
         files,
-        [*paths, against, inputs, baseline],
+        [*paths, *files_of(parse_against(against) if against else None), inputs, baseline],
         verbose,
     )
 

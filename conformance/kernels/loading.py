@@ -1,20 +1,17 @@
 """From FILE.py:FUNC, module:func or a function itself to something that checks can run on."""
 
-import importlib
-import importlib.util
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache
 from itertools import count
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ...runners.base import Caller, Session
 from ...spec.artefacts import Artefact, Call
-from ..errors import UsageError, unknown
+from ..errors import UsageError
 from ..plan.targets import Target
+from ..processes.user_code import function_in
 
 
 @dataclass(frozen=True)
@@ -91,35 +88,7 @@ def _opened(opener: KernelOpener) -> Caller:
             f"unknown device {opener.device!r}; use a torch device such as cpu or cuda:0"
         ) from None
     kernel = opener.kernel
-    function = _function(kernel) if isinstance(kernel, KernelName) else kernel
+    function = (
+        function_in(kernel.source, kernel.function) if isinstance(kernel, KernelName) else kernel
+    )
     return KernelRunner(function, opener.device, {})
-
-
-def _function(name: KernelName) -> Callable[..., Any]:
-    try:
-        module = _module(name.source)
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot import {name.source}: {type(error).__name__}: {error}") from None
-    try:
-        function: object = reduce(getattr, name.function.split("."), module)
-    except AttributeError:
-        others = [key for key, value in vars(module).items() if callable(value)]
-        raise UsageError(f"{name.source}: {unknown('function', name.function, others)}") from None
-    if not callable(function):
-        raise UsageError(f"{name} is not callable")
-    return function
-
-
-def _module(source: str) -> ModuleType:
-    if not source.endswith(".py"):
-        sys.path.append(str(Path.cwd()))
-        return importlib.import_module(source)
-    path = Path(source).resolve()
-    sys.path.insert(0, str(path.parent))  # As for a script, so that it finds its neighbours.
-    name = path.stem if path.stem not in sys.modules else f"{path.stem}_under_test"
-    spec = importlib.util.spec_from_file_location(name, path)
-    assert spec
-    assert spec.loader
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

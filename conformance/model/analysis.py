@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from .evaluate.observation import Observation
-from .evaluate.oracle import Oracle, oracle_of_original
+from .evaluate.oracle import Oracle
 from .evaluate.stepper import stepper_for
 from .interface.signature import Signature
 from .locate.explaining import Explainer
+from .original.opening import open_original
 from .reporting.conclusion import EMULATION, Conclusion, in_trial
 from .request import Request
 from .scenarios.registry import AGAINST, HALF_PRECISION
 from .scenarios.trial import Trial
+from .verdict.against import against_original
 from .verdict.deciding import Decider
 from .verdict.verdicts import Verdict
 
@@ -21,7 +23,7 @@ Observations = dict[Trial, dict[str, Observation]]
 
 def conclude(request: Request, signature: Signature, seen: Observations) -> Iterator[Conclusion]:
     oracle = Oracle(stepper_for(request.path), signature)
-    original = oracle_of_original(request.against, signature) if request.against else None
+    original = open_original(request.against, oracle) if request.against else None
     decider = Decider(oracle, list(seen))
     moved = [trial for trial, by in seen.items() if any(each.moved for each in by.values())]
     explainer = Explainer(decider, original, moved)
@@ -31,14 +33,15 @@ def conclude(request: Request, signature: Signature, seen: Observations) -> Iter
         return in_trial(runtime, trial, verdict, finding)
 
     for trial, by_runtime in seen.items():
-        for runtime, observation in by_runtime.items():
+        is_only_for_the_original = trial.scenario == AGAINST
+        for runtime, observation in () if is_only_for_the_original else by_runtime.items():
             yield explained(runtime, trial, decider.on_runtime(trial, observation))
         if trial.kind != "agreement":
             continue
         for runtime, observation in by_runtime.items():
-            if original and not observation.flaw:
-                verdict = decider.against(trial, observation, original)
+            if original and (is_only_for_the_original or not observation.flaw):
+                verdict = against_original(decider, original, trial, observation)
                 yield replace(explained(runtime, trial, verdict), scenario=AGAINST)
-        if oracle.is_half and not oracle.flaw_in(trial):
+        if oracle.is_half and not is_only_for_the_original and not oracle.flaw_in(trial):
             verdict = decider.emulated(trial)
             yield replace(explained(EMULATION, trial, verdict), scenario=HALF_PRECISION)

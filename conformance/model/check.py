@@ -13,6 +13,7 @@ from ..reports.merge import merged
 from ..results.progress import Progress, no_progress
 from ..results.report import Report
 from ..running.whole_runs import after_accepting, baseline_to_start_from, final_report
+from .against import Named
 from .files import ModelFile, model_files
 from .findings import causes
 from .one_file import FileCheck
@@ -23,7 +24,7 @@ def check_model(
     path: StrPath | Sequence[StrPath],
     runtimes: Sequence[str] = (),
     *,
-    against: StrPath | None = None,
+    against: Named | None = None,
     inputs: StrPath | Mapping[str, Any] | None = None,
     roles: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,

@@ -1,6 +1,8 @@
 """The whole check of one file: survey it, run it on each runtime, and judge what came out."""
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +10,12 @@ from ...runners.base import Fallback, Refused, RunnerError
 from ...runners.cuda import may_be_sticky
 from ..errors import UsageError
 from ..processes.child import WorkerDied
-from ..processes.worker import Worker
+from ..processes.worker import InProcess, Worker
 from ..results.environment import RuntimeInfo, this_machine
 from ..results.progress import Progress
 from ..results.report import Report
 from . import worker_calls
+from .against import Live
 from .evaluate.observation import Observation
 from .findings import causes
 from .findings.finding import Finding, Where
@@ -64,14 +67,15 @@ class FileCheck:
 
     def _run(self) -> None:
         self._advance("reading", 0, 1)
-        with Worker(self.timeout) as analyst:
+        with self._analyst() as analyst:
             self._survey_and_probe(analyst)
             survey = self.survey
             if survey is None or not survey.signature.outputs or not self.started:
                 return
             if survey.weight_bytes > _LARGE_BYTES:
                 analyst.restart()
-            trials = plan_trials(survey.signature, self.request.paddings(survey.signature))
+            paddings = self.request.paddings(survey.signature)
+            trials = plan_trials(survey.signature, paddings, self.request.against is not None)
             self.trial_count = len(trials)
             seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in trials}
             for runtime in self.started:
@@ -104,6 +108,18 @@ class FileCheck:
             ]
         results = [result_of(each, request, survey, self.started) for each in conclusions]
         return Report(environment, [replace(r, ran=self.ran.get(r.runtime, {})) for r in results])
+
+    @contextmanager
+    def _analyst(self) -> Iterator[Worker]:
+        """It evaluates the graph and the original. A live module cannot be sent to a worker."""
+        if isinstance(self.request.against, Live):
+            try:
+                yield InProcess()
+            finally:
+                worker_calls.forget_files()
+        else:
+            with Worker(self.timeout) as worker:
+                yield worker
 
     def _advance(self, stage: str, done: int, total: int) -> None:
         self.progress(f"{self.request.path.name}: {stage}", min(done, total), total)

@@ -12,6 +12,7 @@ from ...runners.registry import runtimes as registered
 from ...spec.artefacts import Artefact
 from ...spec.dtypes import Array, Tensors
 from ..errors import UsageError, require_known
+from .against import Against, Named, parse_against
 from .interface.signature import ROLES, Role, Signature
 from .npz import read_inputs
 from .scenarios.samples import PADDINGS, Padding
@@ -26,7 +27,7 @@ class Request:
     path: Path
     runtimes: tuple[str, ...] = ()
     """Those that are required. With none, every usable one is tried."""
-    against: Path | None = None
+    against: Against | None = None
     given: Tensors = field(default_factory=dict)
     given_in: Path | None = None
     roles: dict[str, Role] = field(default_factory=dict)
@@ -49,7 +50,7 @@ def takes_onnx(runtime: str) -> bool:
 def checked_request(
     path: StrPath,
     runtimes: Iterable[str],
-    against: StrPath | None,
+    against: Named | None,
     inputs: StrPath | Mapping[str, Any] | None,
     roles: Mapping[str, str],
     sizes: Mapping[str, int],
@@ -72,7 +73,7 @@ def checked_request(
     return Request(
         path=Path(path),
         runtimes=named,
-        against=None if against is None else Path(against),
+        against=None if against is None else parse_against(against),
         given={name: _numbers(name, values) for name, values in given.items()},
         given_in=given_in,
         roles=cast(dict[str, Role], dict(roles)),

@@ -22,6 +22,15 @@ def survey_file(request: Request) -> Survey:
     return survey(request)
 
 
+def forget_files() -> None:
+    """For a process that outlives one check."""
+    from .evaluate.stepper import stepper_for
+    from .original.opening import forget_originals
+
+    stepper_for.cache_clear()
+    forget_originals()
+
+
 def run_trials(
     runtime: RuntimeOpener, path: Path, survey: Survey, trials: list[Trial]
 ) -> Iterator[Observation]:

@@ -48,15 +48,25 @@ def _vouched_for(operands: Operands, kernel: Callable[[], list[Any]]) -> Array |
     return output if error <= _AGREES * np.abs(expected).max() else None
 
 
+def weights_at(operands: Operands, rows: Array) -> Array:
+    """With the batch and the heads along one axis."""
+    weights = _attention(operands, rows).weights[..., : operands.key.shape[2]]
+    return weights.reshape(-1, *weights.shape[-2:])
+
+
 def _at_rows(operands: Operands, rows: Array) -> Array:
+    output = _attention(operands, rows).out.astype(np.float32)
+    return join_heads(output) if operands.joins_heads else output
+
+
+def _attention(operands: Operands, rows: Array) -> Attention:
     operands = _with_sinks_as_keys(operands)
     query, key, value = operands.query, operands.key, operands.value
     batch, heads, queries, size = query.shape
     sizes = Sizes(batch, heads, key.shape[1], queries, key.shape[2], 0, size, value.shape[3])
     form = Form(mask="add", scale=operands.scale, softcap=operands.softcap)
     tensors = {"q": query, "k": key, "v": value, "mask": operands.bias}
-    output = Attention(Problem(form, sizes, "float32", tensors), rows).out.astype(np.float32)
-    return join_heads(output) if operands.joins_heads else output
+    return Attention(Problem(form, sizes, "float32", tensors), rows)
 
 
 def _with_sinks_as_keys(operands: Operands) -> Operands:

@@ -4,22 +4,15 @@ from collections.abc import Collection, Hashable
 from functools import cache
 from typing import Protocol
 
-import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
-from ....spec.dtypes import FLOAT32_UNIT, Array
+from ....spec.dtypes import Array
 from ..graph import operators
 from ..graph.walking import constant, operand
+from . import dither
 from .stepper import Arithmetic, Half, Stepper
 
-_JITTER_UNIT = np.float32(8 * FLOAT32_UNIT)
-"""Sums of hundreds of products are off by more than one rounding."""
-_PERIOD = 8191
-"""A prime, which keeps the pattern from lining up with any axis."""
-_UNIFORM_REACH = 3**0.5
-"""The largest value of uniform noise, over its root mean square."""
-_FLOAT32_MANTISSA = 23
 _UNSIGNED_STEPS, _SIGNED_STEPS = 255, 127
 """Of eight bits: over a tensor's range, and from zero to a block's largest value."""
 
@@ -41,27 +34,17 @@ def jittered(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
     if array.size > 1 and quantizer:
         # Zero is exact at any scale, so a small value is off by no more than itself.
         reach = np.minimum(_half_steps(quantizer, array), np.abs(array))
-        return array + _tiled(np.multiply, reach, _pattern(draw))
+        return dither.moved_by_up_to(array, reach, draw)
     if operators.sums(node):
-        return _tiled(np.multiply, array, 1 + _pattern(draw) * _JITTER_UNIT)
+        return dither.scaled_by_up_to(array, dither.SUM_ERROR, draw)
     return array
 
 
 def rounded(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
-    """With the half type's precision and float32's range: all the noise, and no overflow.
-
-    The first draw rounds to nearest. The others round at random, which also keeps exact values.
-    """
+    """With the half type's precision, and no overflow."""
     if half is None or node.op_type in operators.COPYING or operators.quantizes(node):
         return jittered(node, array, half, draw)
-    step = 1 << (_FLOAT32_MANTISSA - ml_dtypes.finfo(half).nmant)
-    chance = _pattern(draw) if draw else np.zeros_like(_pattern(draw))
-    offsets = ((1 + chance) * (step // 2)).astype(np.uint32)
-    bits = _tiled(np.add, array.view(np.uint32), offsets)
-    bits &= np.uint32(2**32 - step)
-    result = bits.view(np.float32)
-    np.copyto(result, array, where=~np.isfinite(result))
-    return result
+    return dither.in_half_precision(array, half, draw)
 
 
 @cache
@@ -70,9 +53,7 @@ def with_rounded_weights(noise: Noise, error: float) -> Noise:
 
     def lossy(node: ir.Node, array: Array, half: Half, draw: int = 0) -> Array:
         if array.size and _applies_weights(node):
-            size = np.sqrt(np.mean(np.square(array), axis=-1, keepdims=True))
-            reach = np.broadcast_to(np.float32(error * _UNIFORM_REACH) * size, array.shape)
-            array = array + _tiled(np.multiply, reach, _pattern(draw)[::-1])
+            array = dither.from_rounded_weights(array, error, draw)
         return noise(node, array, half, draw)
 
     return lossy
@@ -85,11 +66,7 @@ def _applies_weights(node: ir.Node) -> bool:
 
 def amplified(noise: Noise, draw: int, gain: float) -> Arithmetic:
     def louder(node: ir.Node, array: Array, half: Half) -> Array:
-        noisy = noise(node, array, half, draw)
-        if noisy is array:
-            return array
-        loud = array + np.float32(gain) * (noisy - array)
-        return np.where(np.isfinite(loud), loud, noisy)
+        return dither.louder(array, noise(node, array, half, draw), gain)
 
     return louder
 
@@ -105,20 +82,6 @@ def stored_in_half(stepper: Stepper, only: Collection[ir.Node] | None = None) ->
         return rounded(node, array, half)
 
     return store
-
-
-@cache
-def _pattern(draw: int) -> Array:
-    return np.random.default_rng(draw).uniform(-1, 1, _PERIOD).astype(np.float32)
-
-
-def _tiled(operation: np.ufunc, array: Array, pattern: Array) -> Array:
-    """The array with the pattern repeated along it, and no temporary of the array's size."""
-    result = np.array(array, order="C")
-    flat, whole = result.reshape(-1), array.size - array.size % pattern.size
-    for part in (flat[:whole].reshape(-1, pattern.size), flat[None, whole:]):
-        operation(part, pattern[: part.shape[1]], out=part)
-    return result
 
 
 def _half_steps(quantizer: ir.Node, array: Array) -> Array:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, lru_cache, partial
-from pathlib import Path
 
 import numpy as np
 
 from ....spec.dtypes import Array, Tensors
-from ..graph.output_origins import has_mask_fill
 from ..interface.signature import Input, Signature
 from ..scenarios.feeds import feed
 from ..scenarios.samples import Sample
@@ -16,19 +14,16 @@ from ..scenarios.trial import Trial
 from .failures import NodeFailed
 from .flaws import Flaw, first_flaw, refusal
 from .gaps import Answer, Gap, gaps
-from .noise import Noise, jittered, noiseless, rounded, with_rounded_weights
+from .noise import Noise, amplified, jittered, noiseless, rounded
 from .observation import Observation, agreement_gaps, observe, steady_in
 from .sensitivity import Sensitivity
-from .stepper import Arithmetic, Stepper, exact, stepper_for
+from .stepper import Arithmetic, Stepper, exact
 from .tolerance import Allowance, Tolerance
 
 SAFETY = 8
 """A bound is this many times the largest change that rounding caused."""
 QUANTIZED_SAFETY = 3
 """Eight-bit noise is known exactly and is large, so it needs less margin and affords less."""
-LARGEST_LOSS = 0.8
-"""Against the original, whatever the file's own noise. That is a cosine of about 0.7."""
-_CLIPPING_MARGIN = 5
 
 
 class Oracle:
@@ -53,25 +48,6 @@ class Oracle:
     def tolerance(self, sample: Sample) -> Tolerance:
         """For a runtime."""
         return Tolerance(self.sensitivity(sample, self.noise), allowance=self._allowance)
-
-    def tolerance_against(self, original: "Oracle", sample: Sample) -> Tolerance:
-        """The noise of both files counts. What quantized weights may cost is asked of the original,
-        so that a fault that makes this file sensitive does not excuse itself."""
-        ours, theirs = self.network.weight_errors, original.network.weight_errors
-        noise = original.noise
-        if ours != theirs:
-            noise = with_rounded_weights(
-                noise, float(np.mean(ours or [0]) + np.mean(theirs or [0]))
-            )
-        is_lossy = ours != theirs or self.network.is_quantized or original.network.is_quantized
-        # A static quantizer also clips what calibration did not see, which is not known exactly.
-        sources = original.sensitivity(sample, noise), self.sensitivity(sample, self.noise, SAFETY)
-        clips = any(node.op_type == "QuantizeLinear" for node in self.network.nodes)
-        # A made-up cache is nothing that the model was trained on, and a cache is no result.
-        results = self.network.outputs.keys() - {port.present for port in self.signature.inputs}
-        ceilings = dict.fromkeys(() if sample.past else results, LARGEST_LOSS)
-        allowance = Allowance(_CLIPPING_MARGIN if clips else Allowance().margin, ceilings)
-        return Tolerance(*sources, allowance=allowance if is_lossy else None)
 
     def strict_tolerance(self, trial: Trial) -> Tolerance:
         """For the graph itself, in float32, so that the noise of a half type hides no fault."""
@@ -132,24 +108,8 @@ class Oracle:
         return replace(seen, outputs={})
 
     def _sensitivity(self, sample: Sample, noise: Noise, safety: int | None = None) -> Sensitivity:
-        exactly, noisily = partial(self.outputs, sample), partial(self.evaluate, sample)
-        return Sensitivity(self.signature, sample, exactly, noisily, noise, safety or self.safety)
+        def disturbed(draw: int, gain: float) -> Tensors:
+            return self.evaluate(sample, amplified(noise, draw, gain))
 
-
-def oracle_of_original(path: Path, signature: Signature) -> Oracle | None:
-    """The --against file, fed the same samples in its own types. None if they cannot feed it."""
-    stepper = stepper_for(path)
-    network, ours = stepper.network, {port.name: port for port in signature.inputs}
-    if network.inputs.keys() - ours.keys():
-        return None
-    inputs = tuple(
-        replace(ours[name], dtype=value.dtype.numpy())
-        for name, value in network.inputs.items()
-        if value.dtype
-    )
-    outputs = tuple(
-        replace(port, is_masked=port.is_masked or has_mask_fill(network.outputs[port.name]))
-        for port in signature.outputs
-        if port.name in network.outputs
-    )
-    return Oracle(stepper, replace(signature, inputs=inputs, outputs=outputs))
+        exactly = partial(self.outputs, sample)
+        return Sensitivity(self.signature, sample, exactly, disturbed, safety or self.safety)

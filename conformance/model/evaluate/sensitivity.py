@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,9 +10,7 @@ from ....spec.dtypes import FLOAT32_UNIT, Array, Tensors
 from ..interface.signature import Signature
 from ..scenarios.samples import Sample
 from .gaps import Gap, LabelGap, ValueGap
-from .noise import Noise, amplified
 from .observation import agreement_gaps
-from .stepper import Arithmetic
 from .values import Profiles, output_sizes, profiles
 
 _SLICE_MARGIN = 4
@@ -63,12 +60,12 @@ class Sensitivity:
         signature: Signature,
         sample: Sample,
         exact: Callable[[], Tensors],
-        evaluate: Callable[[Arithmetic], Tensors],
-        noise: Noise,
+        disturbed: Callable[[int, float], Tensors],
         safety: float,
     ) -> None:
-        self._signature, self._sample, self._noise, self._safety = signature, sample, noise, safety
-        self._exact, self._evaluate = exact, evaluate
+        """`disturbed` takes the number of a draw, and the gain of its noise."""
+        self._signature, self._sample, self._safety = signature, sample, safety
+        self._exact, self._disturbed = exact, disturbed
         self.draws = 0
         self._magnitudes: dict[str, _Extent] = {}
         self._changes: dict[str, _Extent] = {}
@@ -78,7 +75,7 @@ class Sensitivity:
     def draw(self) -> None:
         if not self.draws:
             self._start()
-        for gap in self._moved_by(partial(self._noise, draw=self.draws)):
+        for gap in self._moved_by(self.draws, gain=1):
             if isinstance(gap, ValueGap):
                 self._changes[gap.output] = self._changes[gap.output].covering(gap)
                 self._losses[gap.output] = max(self._losses[gap.output], gap.loss)
@@ -103,7 +100,7 @@ class Sensitivity:
     def flipped_labels(self, output: str, draw: int) -> Array | None:
         """The labels that change in one draw of noise that is as large as a bound allows."""
         while len(self._flips) <= draw:
-            moved = self._moved_by(amplified(self._noise, len(self._flips), self._safety))
+            moved = self._moved_by(len(self._flips), gain=self._safety)
             self._flips.append({g.output: g.differs for g in moved if isinstance(g, LabelGap)})
         return self._flips[draw].get(output)
 
@@ -115,6 +112,6 @@ class Sensitivity:
             self._magnitudes[port.name] = _Extent(float(sizes.max(initial=0)), by_slice)
             self._changes[port.name] = _Extent(0, tuple(map(np.zeros_like, by_slice)))
 
-    def _moved_by(self, arithmetic: Arithmetic) -> list[Gap]:
-        exact, noisy = self._exact(), self._evaluate(arithmetic)
+    def _moved_by(self, draw: int, gain: float) -> list[Gap]:
+        exact, noisy = self._exact(), self._disturbed(draw, gain)
         return agreement_gaps(self._signature, self._sample, exact, noisy)

@@ -257,18 +257,33 @@ POSITIONS_ROUNDED = Cause(
 # Against the original.
 INPUT_DROPPED = Cause(
     "input-dropped",
-    "the --against file takes {}, and this file does not",
+    "the original takes {}, and this file does not",
     "an exporter drops an input that nothing reads: check that the model uses it",
+)
+INPUT_UNPAIRED = Cause(
+    "input-unpaired",
+    "this file takes {}, and the original has no such input",
+    "write a function that takes the file's inputs, and give --against FILE.py:NAME",
 )
 OUTPUT_UNPAIRED = Cause(
     "output-unpaired",
-    "outputs are compared by name, and only one of the two files has {}",
-    "give the outputs the same names in both files, or remove those that the other lacks",
+    "only one of this file and the original has the output {}",
+    "give both the same outputs, if need be through a function given as --against FILE.py:NAME",
 )
 DIFFERS_FROM_ORIGINAL = Cause(
     "differs-from-original",
-    "the outputs differ from those of the --against file, first at {}",
-    "convert or optimise again with this part left as it was",
+    "the outputs differ from the original's, first at {}",
+    "export, convert or optimise again with this part left as it was",
+)
+OTHER_WEIGHTS = Cause(
+    "other-weights",
+    "this file holds another model's weights than the original",
+    "name the checkpoint and the revision that the file was exported from",
+)
+ORIGINAL_FAILS = Cause(
+    "original-fails",
+    "the original fails on inputs that this file takes, so they were not compared",
+    "make the original take them, or leave them out with --padding or --size",
 )
 
 # The graph is right, and the runtime is not.

@@ -1,13 +1,14 @@
 """A loaded file, with its sites and with what flows where."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
 
-from ....spec.dtypes import numpy_type
+from ....spec.dtypes import Array, numpy_type
 from ..findings.finding import NodeName, SiteName
 from . import operators
 from .loading import load
@@ -15,9 +16,21 @@ from .quantization import spell_out_quantization
 from .quantized_weights import weight_error
 from .site import Site
 from .spellings.registry import site_at
-from .walking import constant, ends, factors, inputs, name_of, operand, operands, subgraphs, weights
+from .walking import (
+    constant,
+    ends,
+    factors,
+    inputs,
+    name_of,
+    operand,
+    operands,
+    subgraphs,
+    upstream,
+    weights,
+)
 
 HALVES = (numpy_type("float16"), numpy_type("bfloat16"))
+_MAKING_ANGLES = operators.REARRANGING | {"Concat", "Einsum", "MatMul", "Mul"}
 _LARGEST_SETTING = 8
 """A constant of no more elements is a shape or a setting, and no weight."""
 
@@ -90,6 +103,21 @@ class Network:
     def widened_bytes(self) -> int:
         """The size of the weights when half types are held in float32."""
         return sum(t.nbytes * (2 if t.dtype.numpy() in HALVES else 1) for t in self._weights)
+
+    def matrices(self) -> Iterator[Array]:
+        """The float weights of two or more axes."""
+        stored = (t for t in self._weights if len(t.shape) > 1 and t.dtype.is_floating_point())
+        return (tensor.numpy() for tensor in stored)
+
+    def has_half_frequencies(self) -> bool:
+        """Whether sines are taken of something that is stored in a half type."""
+        sines = (node for node in self.nodes if node.op_type == "Sin")
+        makers = (node for sine in sines for node in upstream(operands(sine)[0], _MAKING_ANGLES))
+        stored = (constant(value) for node in makers for value in operands(node))
+        return any(t is not None and t.size > 1 and t.dtype.numpy() in HALVES for t in stored)
+
+    def reads(self, name: str) -> bool:
+        return bool(self.inputs[name].uses())
 
     def weight_count(self) -> int:
         return sum(tensor.size for tensor in self._weights)

@@ -32,10 +32,14 @@ def read_claims(model: Path) -> Claims:
             for name in ("config.json", "genai_config.json")
         )
         if "model_type" in transformers:
-            return replace(_of_transformers(transformers), source=str(place / "config.json"))
+            return claims_of_transformers(transformers, str(place / "config.json"))
         if "decoder" in _table(genai, "model"):
             return replace(_of_genai(genai["model"]), source=str(place / "genai_config.json"))
     return Claims()
+
+
+def claims_of_transformers(config: Document, source: str) -> Claims:
+    return replace(_of_transformers(config), source=source)
 
 
 def _document(path: Path, must_parse: bool) -> Document:

@@ -57,6 +57,26 @@ _CACHE_WORDS = (
 )
 
 
+class CacheSlot(NamedTuple):
+    layer: int
+    is_cross: bool
+    is_value: bool
+
+    def __str__(self) -> str:
+        attention = "cross-attention" if self.is_cross else "self-attention"
+        return f"the {'values' if self.is_value else 'keys'} of {attention} {self.layer}"
+
+
+def cache_slot(name: str) -> CacheSlot | None:
+    """What a name such as past_key_values.3.encoder.key stands for."""
+    words = re.findall(r"[a-z]+|\d+", re.sub("key_values?", "", name.lower()))
+    layer = next(filter(str.isdigit, words), None)
+    is_key, is_value = ({word, f"{word}s", word[0]} & set(words) for word in ("key", "value"))
+    if layer is None or bool(is_key) == bool(is_value):
+        return None
+    return CacheSlot(int(layer), bool(MEMORY_CACHE.found_in(name)), bool(is_value))
+
+
 def continues(output: str, cache: str) -> bool:
     """Whether an output is named as the next value of a cache, as present.0.key of past.0.key."""
     ours, theirs = (re.sub(_CACHE_WORDS, "", name.lower()) for name in (output, cache))

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from ....spec.dtypes import Tensors
+from . import names
 
 Dim = int | str | None
 """An axis as the file declares it."""
@@ -207,6 +208,20 @@ class Signature:
     def has_token_output(self) -> bool:
         """Whether some output has a value for each token of the main side."""
         return any(port.layout == "tokens" and port.side == "main" for port in self.outputs)
+
+    @property
+    def has_memory(self) -> bool:
+        return bool(self.having(*CONTENTS, side="memory"))
+
+    @property
+    def has_caches(self) -> bool:
+        return bool(self.having("cache") or self.cache_outputs)
+
+    @property
+    def cache_outputs(self) -> set[str]:
+        """The file of a first step returns caches that it does not take."""
+        taken = {port.present for port in self.inputs if port.present}
+        return taken | {p.name for p in self.outputs if names.RETURNED_CACHE.found_in(p.name)}
 
     @property
     def has_padders(self) -> bool:

@@ -10,7 +10,6 @@ from ..findings import causes
 from ..findings.causes import Cause
 from ..findings.finding import Finding
 from ..graph.site import Site
-from ..scenarios.feeds import feed
 from ..scenarios.samples import Sample
 from ..scenarios.trial import Trial
 from .masking import padding_cause
@@ -78,27 +77,5 @@ def _unseen_mask_fault(oracle: Oracle, padded: Sample, short: Sample, site: Site
     return cause if cause == causes.MASK_MISSING or oracle.signature.pads_by_id else None
 
 
-def explain_unlike_original(oracle: Oracle, original: Oracle, sample: Sample) -> Finding:
-    cause, yardstick = causes.DIFFERS_FROM_ORIGINAL, Yardstick(oracle, sample, oracle.noise)
-    ours, theirs = yardstick.exact, passages(original.stepper, feed(original.signature, sample))
-    if len(theirs) != len(ours):
-        counts = f"it has {len(theirs)} sites and this file {len(ours)}"
-        return Finding(cause, f"an unknown site: {counts}")
-    if (index := yardstick.first_off(sample, theirs)) is None:
-        return Finding(cause, _PAST_THE_SITES)
-    here = _anatomy(oracle, sample, ours[index].site)
-    there = _anatomy(original, sample, theirs[index].site)
-    detail = _differences(here, there) if here and there else ""
-    return Finding(cause, oracle.network.name(ours[index].site), detail)
-
-
 def _anatomy(oracle: Oracle, sample: Sample, site: Site) -> Anatomy | None:
     return anatomies(oracle.stepper, oracle.signature, sample).get(site)
-
-
-def _differences(here: Anatomy, there: Anatomy) -> str:
-    pairs = {
-        "scale": (f"{here.geometry.scale:.3g}", f"{there.geometry.scale:.3g}"),
-        "heads": (here.geometry.heads, there.geometry.heads),
-    }
-    return "; ".join(f"{name} {a} here, {b} there" for name, (a, b) in pairs.items() if a != b)

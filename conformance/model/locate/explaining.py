@@ -1,14 +1,15 @@
 """From a symptom to a finding."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cache
 
 from ..evaluate.failures import NodeFailed
 from ..evaluate.flaws import Flaw
 from ..evaluate.gaps import Gap
-from ..evaluate.oracle import Oracle
 from ..findings import causes
 from ..findings.finding import Finding
+from ..original.protocol import Original
 from ..scenarios.samples import Sample, unpadded
 from ..scenarios.trial import LENGTH, Trial
 from ..verdict.deciding import Decider
@@ -16,21 +17,28 @@ from ..verdict.verdicts import (
     AllNoise,
     GraphIsFlawed,
     GraphMoves,
+    OriginalFails,
     RunIsFlawed,
     RunIsOff,
     Symptom,
     UnlikeOriginal,
 )
-from .divergence import explain_divergence, explain_unlike_original
+from .divergence import explain_divergence
 from .masking import explain_leak
 from .not_finite import explain_not_finite
 from .overflow import find_overflow
+from .unlike_original import Differences
+
+_INHERITED = "the original does the same, so the export is not to blame"
 
 
 class Explainer:
-    def __init__(self, decider: Decider, original: Oracle | None, moved: Collection[Trial]) -> None:
+    def __init__(
+        self, decider: Decider, original: Original | None, moved: Collection[Trial]
+    ) -> None:
         """`moved` are the trials in which any runtime moved at all."""
-        self.decider, self.oracle, self.original = decider, decider.oracle, original
+        self.decider, self.oracle = decider, decider.oracle
+        self._differences = Differences(self.oracle, original) if original else None
         self.moved = [trial for trial in decider.trials if trial in moved]
         self._overflow: Finding | None = None
         self._of_graph: Callable[[Trial], Finding | None] = cache(self._explain_graph)
@@ -54,8 +62,10 @@ class Explainer:
             case UnlikeOriginal(in_shape=True):
                 return Finding(causes.DIFFERS_FROM_ORIGINAL)
             case UnlikeOriginal():
-                assert self.original
-                return explain_unlike_original(self.oracle, self.original, trial.first)
+                assert self._differences
+                return self._differences.explain(trial.first)
+            case OriginalFails():
+                return Finding(causes.ORIGINAL_FAILS)
             case RunIsFlawed(flaw):
                 return self._run_flaw(flaw)
             case RunIsOff():
@@ -74,8 +84,12 @@ class Explainer:
 
     def _movement(self, trial: Trial, gap: Gap) -> Finding:
         if trial.kind in ("padding", "future", "batch"):
-            return explain_leak(self.oracle, trial, gap)
-        return explain_divergence(self.oracle, trial, gap)
+            finding = explain_leak(self.oracle, trial, gap)
+        else:
+            finding = explain_divergence(self.oracle, trial, gap)
+        if self._differences and self._differences.original_moves_too(trial):
+            return replace(finding, detail=_INHERITED)
+        return finding
 
     def _graph_flaw(self, trial: Trial, flaw: Flaw) -> Finding:
         if flaw.kind in ("nan", "minus-infinity"):

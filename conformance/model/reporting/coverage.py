@@ -97,7 +97,7 @@ def _of_sizes(survey: Survey) -> Iterator[str]:
 def _of_claims(survey: Survey) -> Iterator[str]:
     if not survey.sites:
         yield "anything inside attention (no site was recognised)"
-    elif not survey.config_applies:
+    elif not survey.config_applies and not survey.original:
         why = f"{survey.config} describes other layers" if survey.config else "there is no config"
         yield f"whether the window, scale, softcap, rotation and length are the model's own ({why})"
     if delegated := {
@@ -123,5 +123,7 @@ def _of_outputs(survey: Survey) -> Iterator[str]:
         yield f"single tokens of {first_few(unaligned)} (no axis matches them)"
     if states := [port.name for port in signature.outputs if port.layout == "state"]:
         yield f"{first_few(states)} (a state is judged only by the next step)"
+    if survey.has_other_caches:
+        yield "the caches against the original's (they have another form, so only against prefill)"
     if survey.random_outputs:
         yield f"{first_few(survey.random_outputs)} (random)"

@@ -22,6 +22,7 @@ def model_document(request: Request, survey: Survey) -> dict[str, Any]:
         "sites": [_site_document(site) for site in survey.sites],
         "causal": survey.causal_because,
         "config": survey.config if survey.config_applies else None,
+        "original": survey.original or None,
         "length_limit": survey.signature.lengths.limit,
     }
 
@@ -36,6 +37,8 @@ def remarks(request: Request, survey: Survey) -> Iterator[str]:
         yield f"Not recognised as attention: {first_few(survey.unrecognised)}."
     if survey.config_applies:
         yield f"Compared with {survey.config}."
+    if survey.original:
+        yield f"Original: {survey.original}."
     if survey.first_step:
         yield f"Also run on the cache from {survey.first_step}, and compared with its prefill."
     lengths = signature.lengths

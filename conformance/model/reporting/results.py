@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...results.ids import CheckId, Label, Place
 from ...results.result import Result
+from ..against import Live
 from ..request import Request
 from ..survey.facts import Survey
 from .conclusion import EMULATION, GRAPH, Conclusion
@@ -52,7 +53,7 @@ def _averages(survey: Survey) -> bool:
 def _command(request: Request, runtimes: Sequence[str]) -> str:
     options = [
         *(("--runtime", name) for name in runtimes),
-        ("--against", request.against),
+        ("--against", None if isinstance(request.against, Live) else request.against),
         ("--inputs", request.given_in),
         *(("--role", f"{name}={role}") for name, role in request.roles.items()),
         *(("--size", f"{axis}={size}") for axis, size in request.sizes.items()),

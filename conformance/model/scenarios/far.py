@@ -39,5 +39,10 @@ def at_position(signature: Signature, length: int, queries: int = 2) -> Sample |
         return cached
     if not signature.having("positions", side="main"):
         return by_prefill(signature, length)
+    return moved_to(signature, length)
+
+
+def moved_to(signature: Signature, length: int) -> Sample:
+    """The usual tokens, with positions that end at this length."""
     near = one_row(signature, {})
     return replace(near, first_position=max(length - near.sizes["keys"], 0))

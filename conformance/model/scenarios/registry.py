@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from ..interface.signature import Signature
 from . import (
+    against,
     batch,
     cached,
     causal,
@@ -34,14 +35,17 @@ SCENARIOS: tuple[Scenario, ...] = (
     lengths.trials,
     own_inputs.trials,
 )
-AGREEMENT, AGAINST, HALF_PRECISION = "agreement", "against", "half precision"
+AGREEMENT, AGAINST, HALF_PRECISION = "agreement", against.SCENARIO, "half precision"
 """The scenarios that compare two evaluations of one sample."""
 
 
-def plan_trials(signature: Signature, paddings: tuple[Padding, ...]) -> list[Trial]:
+def plan_trials(
+    signature: Signature, paddings: tuple[Padding, ...], has_original: bool
+) -> list[Trial]:
     make = TrialMaker(signature, paddings)
     trials = [trial for scenario in SCENARIOS for trial in scenario(make)]
-    return trials + [_agreement(trial) for trial in trials if trial.agreement]
+    trials += [_agreement(trial) for trial in trials if trial.agreement]
+    return [*trials, *against.trials(make)] if has_original else trials
 
 
 def _agreement(trial: Trial) -> Trial:

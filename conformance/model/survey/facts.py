@@ -45,6 +45,9 @@ class Survey:
     config: str = ""
     """The config that was found."""
     config_applies: bool = False
+    original: str = ""
+    """What it is compared with, and how the two were paired."""
+    has_other_caches: bool = False
     first_step: str = ""
     """The file whose cache this one was seen to continue."""
     causal_because: str = ""

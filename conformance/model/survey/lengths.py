@@ -5,14 +5,15 @@ from bisect import bisect_left
 from dataclasses import replace
 
 from ...errors import UsageError
+from ..against import OnnxFile
 from ..evaluate.anatomy import Anatomies, anatomies
 from ..evaluate.failures import NodeFailed, TooLarge
-from ..evaluate.oracle import oracle_of_original
 from ..evaluate.stepper import Stepper, stepper_for
 from ..graph.site import Site
 from ..graph.thresholds import thresholds
 from ..interface.claims import Claims
 from ..interface.signature import CONTENTS, Lengths, Signature, Sizes
+from ..original.protocol import Original, can_run
 from ..request import Request
 from ..scenarios import far
 from ..scenarios.feeds import feed
@@ -35,7 +36,12 @@ _SITES_ENOUGH = 2
 
 
 def with_lengths(
-    request: Request, stepper: Stepper, signature: Signature, claims: Claims, usual: Anatomies
+    request: Request,
+    stepper: Stepper,
+    signature: Signature,
+    claims: Claims,
+    usual: Anatomies,
+    original: Original | None,
 ) -> tuple[Signature, dict[Site, int]]:
     """Also the window of each site that was seen to have one."""
     can_grow = signature.varies("query") or signature.varies("past")
@@ -52,15 +58,14 @@ def with_lengths(
     # Whoever fixes a cache's size or the number of queries has chosen the length.
     claimed = None if signature.capacity else claims.max_length
     limit = signature.capacity or _limit(stepper, signature, claimed)
-    if limit and not signature.capacity and _original_runs(request, signature, limit + 1):
-        claimed = max(claimed or 0, limit + 1)
+    if limit and original and not signature.capacity:
+        claimed = _claimed(signature, claimed, limit, original)
     signature = replace(signature, lengths=replace(affordable, limit=limit, claimed=claimed))
 
     contents = [port.name for port in signature.having(*CONTENTS)]
-    networks = [
-        stepper.network,
-        *([stepper_for(request.against).network] if request.against else []),
-    ]
+    networks = [stepper.network]
+    if isinstance(request.against, OnnxFile):
+        networks.append(stepper_for(request.against.path).network)
     constants = set[int]().union(*(thresholds(network, contents) for network in networks))
     in_graph = sorted(constants - claims.thresholds)
     known = claims.thresholds | set(in_graph[:_MOST_THRESHOLDS])
@@ -148,9 +153,17 @@ def _stops(stepper: Stepper, signature: Signature, length: int) -> bool:
     return False
 
 
-def _original_runs(request: Request, signature: Signature, length: int) -> bool:
-    original = oracle_of_original(request.against, signature) if request.against else None
-    return original is not None and not _stops(original.stepper, original.signature, length)
+def _claimed(
+    signature: Signature, claimed: int | None, limit: int, original: Original
+) -> int | None:
+    """The file owes what the original runs at. What both refuse is a limit, whatever is claimed."""
+    sample = far.with_every_key(signature, limit + 1)
+    if sample is None:
+        return claimed
+    if can_run(original, sample):
+        return max(claimed or 0, limit + 1)
+    was_asked = not (sample.past and original.pairing.has_other_caches)
+    return min(claimed, limit) if claimed and was_asked else claimed
 
 
 def _windows(stepper: Stepper, signature: Signature, known: set[int]) -> dict[Site, int]:

@@ -4,18 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import UsageError
+from ..against import OnnxFile
 from ..evaluate.anatomy import Anatomies, Anatomy, anatomies
 from ..evaluate.oracle import Oracle
 from ..evaluate.stepper import Stepper, stepper_for
 from ..findings import causes
 from ..findings.finding import Finding
-from ..graph.network import Network
 from ..graph.site import Site
 from ..interface import names
 from ..interface.claims import Claims
 from ..interface.configs import read_claims
 from ..interface.inputs import read_inputs
 from ..interface.signature import Signature
+from ..original.opening import claims_of, open_original
+from ..original.protocol import Pairing
 from ..request import Request
 from ..scenarios.feeds import feed
 from ..scenarios.samples import unpadded
@@ -34,11 +36,10 @@ from .structure import structural_faults
 
 def survey(request: Request) -> Survey:
     stepper = stepper_for(request.path)
-    network = stepper.network
-    originals = [stepper_for(request.against).network] if request.against else []
+    network, against = stepper.network, request.against
+    originals = [stepper_for(against.path).network] if isinstance(against, OnnxFile) else []
     files = sorted(set().union(*(each.external_files() for each in (network, *originals))))
-    unpaired = [fault for original in originals for fault in _unpaired(network, original)]
-    claims = read_claims(request.path)
+    claims = claims_of(against) or read_claims(request.path)
     if not network.sites and not network.may_attend():
         return Survey(network.dtype, files, network.unrecognised(), [Finding(causes.NO_ATTENTION)])
 
@@ -57,14 +58,16 @@ def survey(request: Request) -> Survey:
         causal_because = "--causal says so" if request.causal else ""
         claims = replace(claims, is_causal=None)
     signature = replace(signature, causal=bool(causal_because))
-    signature, windows = with_lengths(request, stepper, signature, claims, usual)
+    original = open_original(against, Oracle(stepper, signature)) if against and steady else None
+    pairing = original.pairing if original else Pairing()
+    signature, windows = with_lengths(request, stepper, signature, claims, usual, original)
 
     faults = [
         *structural_faults(network, signature, usual),
         *contradictions(stepper, signature, claims, usual),
         *rounded_positions(stepper, signature),
         *collapsed_sites(stepper, signature),
-        *unpaired,
+        *pairing.faults,
     ]
     partner = first_step_file(request.path)
     handover = _handover(Oracle(stepper, signature), partner) if partner else None
@@ -83,6 +86,8 @@ def survey(request: Request) -> Survey:
             for site in network.sites
         ],
         config=config,
+        original=pairing.summary,
+        has_other_caches=pairing.has_other_caches,
         config_applies=bool(claims.source),
         first_step=partner.name if partner and handover is not None else "",
         causal_because=causal_because,
@@ -99,20 +104,6 @@ def _handover(later: Oracle, partner: Path) -> list[Finding] | None:
         return None  # It gets its own verdict when it is checked.
     first = Oracle(stepper, with_polarity(stepper, replace(signature, causal=True), ()))
     return handover_faults(first, later)
-
-
-def _unpaired(network: Network, original: Network) -> list[Finding]:
-    if network.outputs.keys().isdisjoint(original.outputs):
-        raise UsageError(f"{original.path} and {network.path} have no output of the same name")
-    lonely = {
-        causes.INPUT_DROPPED: original.inputs.keys() - network.inputs.keys(),
-        causes.OUTPUT_UNPAIRED: original.outputs.keys() ^ network.outputs.keys(),
-    }
-    return [
-        Finding(cause, ", ".join(map(repr, sorted(found)[:3])))
-        for cause, found in lonely.items()
-        if found
-    ]
 
 
 def _signature(request: Request, stepper: Stepper, claims: Claims) -> Signature:

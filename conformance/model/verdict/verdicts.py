@@ -1,6 +1,6 @@
 """A status, and for a failure the symptom from which its cause is found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ...results.result import Status
 from ..evaluate.flaws import Flaw
@@ -24,7 +24,7 @@ class GraphMoves:
 
 @dataclass(frozen=True)
 class UnlikeOriginal:
-    """The graph itself differs from the --against file."""
+    """The graph itself differs from the original."""
 
     in_shape: bool = False
 
@@ -46,7 +46,14 @@ class AllNoise:
     """Rounding alone destroys every output."""
 
 
-Symptom = AllNoise | GraphIsFlawed | GraphMoves | UnlikeOriginal | RunIsFlawed | RunIsOff
+@dataclass(frozen=True)
+class OriginalFails:
+    """It does not run on a sample that the file takes."""
+
+
+Symptom = (
+    AllNoise | OriginalFails | GraphIsFlawed | GraphMoves | UnlikeOriginal | RunIsFlawed | RunIsOff
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class Verdict:
     note: str | None = None
     witness: Sample | None = None
     """With the trial's first sample, the inputs that show a failure."""
-    compared: bool = True
+    compared: bool = field(kw_only=True)
 
 
 def not_compared(status: Status, why: str, note: str | None = None) -> Verdict:

@@ -1,0 +1,1 @@
+"""Transformers models, called with the inputs and the output names of an exported file."""
