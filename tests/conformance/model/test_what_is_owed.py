@@ -26,7 +26,7 @@ def test_an_original_that_cannot_be_evaluated(judge, path):
     frozen = "shape = Constant<value_ints = [2, 5, 8]>() y = Reshape(a, shape)"
     original = toys.attention(path.with_name("original.onnx"), after=frozen)
     report = judge(toys.attention(path), against=original)
-    assert report.verdict() == (1, "nothing was compared for the against checks on ort-cpu")
+    assert_fails(report, "original-fails")
 
 
 def test_a_fused_operator_with_a_bias_of_the_traced_shape(judge, path):

@@ -125,6 +125,6 @@ class TransformersAdapter:
     def _summary(self, name: str, results: list[Output]) -> str:
         partners = ((port.name, self._partners.get(port.name, port.name)) for port in results)
         renamed = "".join(
-            f"; {ours} is its {theirs}" for ours, theirs in partners if ours != theirs
+            f"; {ours} is {theirs}" for ours, theirs in partners if ours != theirs
         )
         return f"{name}, as {type(self.module).__name__} with eager attention{renamed}"
