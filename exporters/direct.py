@@ -21,7 +21,18 @@ def _call(signature: Signature) -> Call:
     keywords: dict[str, bool | float] = {name: True for name, on in flags.items() if on}
     if form.scale is not None:
         keywords["scale"] = form.scale
-    return Call(tuple(keywords.items()), form.packed, form.grad)
+    layouts = tuple((name, "packed") for name in "qkv") if form.packed else ()
+    gradients = tuple(out.name[1:] for out in form.outputs.values() if out.source == "backward")
+    return Call(tuple(keywords.items()), layouts, gradients)
 
 
-ROUTES = (Route("direct", SDPA_ALONE | {"grad"}, _as_call, _call, gives=Artefact.CALL),)
+ROUTES = (
+    Route(
+        "direct",
+        SDPA_ALONE | {"grad", "bias_grad"},
+        _as_call,
+        _call,
+        gives=Artefact.CALL,
+        is_swept=True,
+    ),
+)

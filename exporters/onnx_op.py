@@ -71,6 +71,7 @@ ROUTES = (
             _later,
             partial(_written, opset=n),
             operator="Attention",
+            is_swept=n == 24,
         )
         for n in (24, 25)
     ),

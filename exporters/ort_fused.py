@@ -101,6 +101,7 @@ ROUTES = (
         _HEADS,
         operator="MultiHeadAttention",
         runtimes="ort-*",
+        is_swept=True,
     ),
     Route(
         "ort-fused+gqa",
@@ -110,5 +111,6 @@ ROUTES = (
         _HEADS,
         operator="GroupQueryAttention",
         runtimes="ort-*",
+        is_swept=True,
     ),
 )

@@ -75,6 +75,8 @@ class Route:
     gives: Artefact = Artefact.ONNX
     runtimes: str = "*"
     """A pattern for the runtimes that its graphs are meant for."""
+    is_swept: bool = False
+    """Whether it takes the sweep: it reaches fused kernels, and its graphs cost little to make."""
 
     @property
     def name(self) -> str:
@@ -83,6 +85,10 @@ class Route:
     def signatures(self, case: Case, dtypes: Iterable[str]) -> list[Signature]:
         """The case's graph in each dtype, or none if the route cannot express it."""
         if not case.form.features <= self.supports:
+            return []
+        if "sweep" in case.tags and not self.is_swept:
+            return []
+        if "views" in case.tags and self.gives is not Artefact.CALL:
             return []
         if self.static and "static" not in case.tags:
             return []

@@ -40,6 +40,16 @@ class Gradients:
         return np.asarray(self.weights * (self.dweights - self.row_term))
 
     @cached_property
+    def dmask(self) -> Array:
+        return self.summed_like_mask(self.dscores)
+
+    def summed_like_mask(self, x: Array) -> Array:
+        """An element of a broadcast mask collects the gradients of all its uses."""
+        shape = self.forward.problem.tensors["mask"].shape
+        axes = tuple(axis for axis, size in enumerate((1, 1, 1, *shape)[-4:]) if size == 1)
+        return np.asarray(x.sum(axis=axes).reshape(shape))
+
+    @cached_property
     def dq(self) -> Array:
         return self.scale * self.dscores @ self.forward.k
 

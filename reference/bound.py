@@ -49,7 +49,7 @@ def with_bound(whole: Attention) -> tuple[Tensors, Tensors]:
         bound[output.name] = np.concatenate(errors, axis=output.row_axis)
     if whole.form.cache == "past":
         expected |= {"present_key": whole.present_key, "present_value": whole.present_value}
-        bound["present_key"] = SAFETY * np.sqrt(operands.present_key_var)
+        bound["present_key"] = SAFETY * np.sqrt(_present_key_var(whole))
         bound["present_value"] = np.zeros_like(whole.present_value)
     if whole.form.grad:
         gradients = Gradients(whole)
@@ -64,35 +64,36 @@ class _Operands:
     """The errors that Q, K and V bring with them, and what every block of rows needs of K and V."""
 
     q_var: Array
-    present_key_var: Array
     k_squared: Array
     k_var: Array | None
     v_var: Array | None
     v_size: Array
-    moments: Array
-    """V², V and 1 side by side, so that one product gives a weighted variance."""
+    v_squared: Array
+    v_is_nonzero: Array
 
     def at(self, keys: slice) -> "_Operands":
         by_key = {name: getattr(self, name) for name in _BY_KEY}
         return replace(self, **{n: x[:, :, keys] for n, x in by_key.items() if x is not None})
 
 
-_BY_KEY = ("k_squared", "k_var", "v_var", "v_size", "moments")
+_BY_KEY = ("k_squared", "k_var", "v_var", "v_size", "v_squared", "v_is_nonzero")
 
 
 def _operands(a: Attention) -> _Operands:
-    q_var, new_key_var = _incoming_var(a, "q"), _incoming_var(a, "k")
-    present_key_var = np.pad(new_key_var, [(0, 0), (0, 0), (a.sizes.past, 0), (0, 0)])
     derived = a.form.block or a.form.rope
     return _Operands(
-        q_var,
-        present_key_var,
+        _incoming_var(a, "q"),
         a.k**2,
-        a.shared(present_key_var) if derived else None,
+        a.shared(_present_key_var(a)) if derived else None,
         _incoming_var(a, "v") if a.form.block else None,
         abs(a.v),
-        np.concatenate([a.v**2, a.v, np.ones_like(a.v[..., :1])], axis=-1),
+        a.v**2,
+        (a.v != 0).astype(np.float32),
     )
+
+
+def _present_key_var(a: Attention) -> Array:
+    return np.pad(_incoming_var(a, "k"), [(0, 0), (0, 0), (a.sizes.past, 0), (0, 0)])
 
 
 def _incoming_var(a: Attention, name: str) -> Array:
@@ -207,18 +208,19 @@ class _Error:
     @cached_property
     def context(self) -> Array:
         a, operands, out = self.a, self.operands, self.a.context
-        size, count = out.shape[-1], a.sizes.total
-        moments = self.weight_var @ operands.moments
-        spread = moments[..., :size] - 2 * out * moments[..., size:-1] + out**2 * moments[..., -1:]
+        count, by_key = a.sizes.total, self.weight_var
+        spread = by_key @ operands.v_squared - 2 * out * (by_key @ a.v)
+        spread += out**2 * by_key.sum(axis=-1, keepdims=True)
         squared_weights = a.weights**2
-        squares = squared_weights @ operands.moments[..., :size]
+        squares = squared_weights @ operands.v_squared
         # Each weight and each value is an operand; the total and the quotient are stored.
         var = np.maximum(spread, 0) + 2 * self.operand_unit**2 * (squares + out**2)
         var += 2 * _sum_var(count, out, squares)
         if operands.v_var is not None:
             var += squared_weights @ operands.v_var
-        nonzero_terms = a.visible.astype(float) @ np.sign(operands.v_size)
-        drift = _drift(np.minimum(count, _TERMS_AT_ONCE * nonzero_terms), out, squares)
+        nonzero_terms = a.visible.astype(np.float32) @ operands.v_is_nonzero
+        steps = np.minimum(count, _TERMS_AT_ONCE * nonzero_terms.astype(float))
+        drift = _drift(steps, out, squares)
         shared = self.scale_error * abs(self.pull @ a.v) + self.normaliser * abs(out)
         return np.asarray(SAFETY * np.sqrt(var) + drift + shared + self.underflow)
 
@@ -265,6 +267,9 @@ def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
     # Differentiating through the peak hands what is left of a row's zero sum to the peak's key.
     residue = 2 * g.row_term**2 + ((a.weights * g.dweights) ** 2).sum(axis=-1, keepdims=True)
     dscore_var += (a.terms == 1) * unit**2 * residue
+    if a.form.bias_grad:
+        own = SAFETY * np.sqrt(g.summed_like_mask(dscore_var + a.weights**2 * row_var))
+        return {"dmask": own + SAFETY * unit * abs(g.dmask)}
     dq_var = g.scale**2 * (dscore_var @ a.k**2 + row_var * (a.weights @ a.k) ** 2)
     dk_var = g.scale**2 * (dscore_var + a.weights**2 * row_var).mT @ a.q**2
     dv_var = (weight_var + _SUM_UNIT**2 * length * a.weights**2).mT @ g.grad_out**2

@@ -6,13 +6,13 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..spec.artefacts import Call
-from ..spec.dtypes import Array, Tensors, numpy_type
+from ..spec.dtypes import Tensors
 from .base import InputsChanged, Options, Refused, Unavailable, Unsupported
+from .tensors import has_same_bits, laid_out, to_numpy, to_torch
 
 Kernel = Callable[..., Any]
 _MOST_SCORES = 2**29
@@ -73,40 +73,36 @@ class TorchRunner(KernelRunner):
 
 class KernelSession:
     def __init__(self, runner: KernelRunner, call: Call, tf32: bool) -> None:
-        self.runner, self.tf32 = runner, tf32
-        self.packed, self.grad = call.packed, call.grad
-        self.keywords = dict(call.keywords)
+        self.runner, self.call, self.tf32 = runner, call, tf32
 
     def run(self, feed: Tensors) -> Tensors:
-        given = {name: to_torch(array).to(self.runner.device) for name, array in feed.items()}
-        for name in "qkv":
-            if self.packed:
-                given[name] = given[name].transpose(1, 2).contiguous().transpose(1, 2)
-            given[name].requires_grad_(self.grad)
+        call = self.call
+        dense = {name: to_torch(array).to(self.runner.device) for name, array in feed.items()}
+        given = laid_out(dense, feed, call.layouts)
+        leaves = [given[name].requires_grad_() for name in call.gradients]
         operands = [given[name] for name in "qkv"]
         mask = {"attn_mask": given["mask"]} if "mask" in given else {}
         if self.runner.device.type == "cuda":
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.tf32
         try:
-            with torch.set_grad_enabled(self.grad):
-                out = self.runner.kernel(*operands, **mask, **self.keywords)
+            with torch.set_grad_enabled(bool(leaves)):
+                out = self.runner.kernel(*operands, **mask, **dict(call.keywords))
             if not isinstance(out, torch.Tensor):
                 raise TypeError(f"the kernel returned {type(out).__name__}, not a tensor")
             outputs = {"out": out}
-            if self.grad and out.shape == given["grad_out"].shape:
+            if leaves and out.shape == given["grad_out"].shape:
                 if not out.requires_grad:
-                    raise Refused("the output has no gradient: it is detached from Q, K and V")
+                    raise Refused("the output has no gradient: it is detached from its inputs")
                 gradients = torch.autograd.grad(
-                    out, operands, given["grad_out"], materialize_grads=True
+                    out, leaves, given["grad_out"], materialize_grads=True
                 )
-                outputs |= zip(("dq", "dk", "dv"), gradients, strict=True)
+                outputs |= zip((f"d{name}" for name in call.gradients), gradients, strict=True)
         except NotImplementedError as error:
             if not _is_declared(error):
                 raise
             raise Unsupported(str(error) or "NotImplementedError") from error
-        for name, before in feed.items():
-            after = to_numpy(given[name])
-            if after.shape != before.shape or after.tobytes() != before.tobytes():
+        for name, before in dense.items():
+            if not has_same_bits(given[name], before):
                 raise InputsChanged(f"{name} differs after the call")
         return {name: to_numpy(tensor) for name, tensor in outputs.items()}
 
@@ -129,15 +125,9 @@ def _is_declared(error: NotImplementedError) -> bool:
     return instruction == "RAISE_VARARGS" and not in_pytorch
 
 
-def to_torch(array: Array) -> torch.Tensor:
-    """A copy, bit for bit."""
-    if array.dtype.name == "bfloat16":
-        return torch.from_numpy(array.view(np.int16).copy()).view(torch.bfloat16)
-    return torch.from_numpy(array.copy())
-
-
-def to_numpy(tensor: torch.Tensor) -> Array:
-    tensor = tensor.detach().cpu()
-    if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.view(torch.int16).numpy().view(numpy_type("bfloat16")).copy())
-    return tensor.numpy().copy()
+def calls_cpu_flash(work: Callable[[], object]) -> bool:
+    """Whether this work goes through PyTorch's own fused attention for the CPU."""
+    with torch.autograd.profiler.profile() as profile:
+        work()
+    names = {event.name for event in profile.function_events}
+    return "aten::_scaled_dot_product_flash_attention_for_cpu" in names

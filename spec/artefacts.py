@@ -9,12 +9,15 @@ class Artefact(Enum):
     CALL = "a call of a PyTorch function"
 
 
+Layouts = tuple[tuple[str, str], ...]
+"""The operands that are not dense, each with its kind of layout."""
+
+
 @dataclass(frozen=True)
 class Call:
     """How to call a function with the signature of scaled_dot_product_attention."""
 
     keywords: tuple[tuple[str, bool | float], ...]
-    packed: bool
-    """Q, K and V lie in memory token by token."""
-    grad: bool
-    """The backward pass follows."""
+    layouts: Layouts
+    gradients: tuple[str, ...]
+    """The operands for which the backward pass follows."""

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .draw import Draw
+from .draw import Draw, QuickDraw
 from .dtypes import PRECISIONS, Array, Precision, Tensors
 from .problem import Form, Problem, Sizes
 
 
 @dataclass
 class Draft:
-    """A case's inputs in float64, while its designs work on them."""
+    """A case's inputs before they are rounded to the dtype, while its designs work on them."""
 
     form: Form
     sizes: Sizes
@@ -28,6 +28,7 @@ class Draft:
 
 
 Design = Callable[[Draft], None]
+_TILE_EDGES = (1, 15, 16, 31, 32, 63, 64, 127, 128)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,18 @@ class Case:
     designs: tuple[Design, ...] = ()
     relation: str = ""
     """A property to check on the runtime itself, once the outputs are right."""
+    since: int = 1
+    """The version of the spec that brought it."""
+    judges_few_rows: bool = False
+    draws_quickly: bool = False
 
     @property
     def rows(self) -> Array:
-        """The queries whose outputs are stored: all, or in the long tier a spread and the ends."""
+        """The queries whose values are judged: all, or a spread and the edges of tiles."""
         count = self.sizes.queries
+        if self.judges_few_rows and count > 2 * len(_TILE_EDGES):
+            spread = np.linspace(0, count - 1, 5).astype(int)
+            return np.unique([*spread, count - 2, *(row for row in _TILE_EDGES if row < count)])
         if count <= 2048:
             return np.arange(count)
         ends = np.arange(130)
@@ -54,7 +62,7 @@ class Case:
 
     def problem(self, dtype: str, seed: int = 0) -> Problem:
         """The inputs. Goldens use seed 0; other seeds give fresh inputs of the same design."""
-        draw = Draw(f"{self.name} {seed}")
+        draw = (QuickDraw if self.draws_quickly else Draw)(f"{self.name} {seed}")
         tensors = {}
         for name, axes in self.form.inputs.items():
             shape = [self.sizes.of(axis) for axis in axes]
@@ -67,7 +75,9 @@ class Case:
         if self.form.mask == "bool":
             tensors["mask"] = tensors["mask"] == 0
         stored = {
-            name: values.astype(np.float32).astype(self.form.input_type(name, dtype))
+            name: np.asarray(values, np.float32).astype(
+                self.form.input_type(name, dtype), copy=False
+            )
             for name, values in tensors.items()
         }
         if self.form.block:
@@ -97,10 +107,11 @@ _FORM_FIELDS = {field.name for field in fields(Form)}
 def case(name: str, clause: str, catches: str, /, *designs: Design, **settings: Any) -> Case:
     """Declare a case.
 
-    Settings are the fields of Form and Sizes, `relation`, `tags` (separated by spaces), and
-    `mask` with its axes, as in "bool B11S".
+    Settings are the fields of Form and Sizes, `relation`, `since`, `tags` (separated by spaces),
+    and `mask` with its axes, as in "bool B11S".
     """
     tags, relation = settings.pop("tags", ""), settings.pop("relation", "")
+    since = settings.pop("since", 1)
     kind, _, axes = settings.pop("mask", "").partition(" ")
     chosen = {key: value for key, value in settings.items() if key in _FORM_FIELDS}
     form = Form(**{"mask": kind, "mask_axes": axes, **chosen})
@@ -110,4 +121,6 @@ def case(name: str, clause: str, catches: str, /, *designs: Design, **settings: 
     sizes = Sizes(**{**{key: given[other] for key, other in like.items()}, **given})
     implied = {"causal": form.causal, "block": form.block, "cache": form.cache, "grad": form.grad}
     names = [name.partition(".")[0], *tags.split(), *(tag for tag, on in implied.items() if on)]
-    return Case(name, clause, catches, tuple(dict.fromkeys(names)), form, sizes, designs, relation)
+    return Case(
+        name, clause, catches, tuple(dict.fromkeys(names)), form, sizes, designs, relation, since
+    )

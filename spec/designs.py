@@ -146,14 +146,17 @@ def prefer_hidden(margin: float) -> Design:
     return design
 
 
-def tally(draft: Draft) -> None:
+def tally(draft: Draft, name: str = "v") -> None:
     """Each key's value is ±1 in one column and 0 in the rest.
 
     A column then sums few keys, so one key lost or counted twice stands out of a long row.
     """
-    values = draft["v"]
-    own_column = np.arange(values.shape[2])[:, None] % values.shape[3] == np.arange(values.shape[3])
-    values[...] = np.where(own_column, np.where(values < 0, -1.0, 1.0), 0.0)
+    values = draft[name]
+    keys = np.arange(values.shape[2])
+    own_column = np.s_[..., keys, keys % values.shape[3]]
+    signs = np.where(values[own_column] < 0, -1.0, 1.0)
+    values[...] = 0
+    values[own_column] = signs
 
 
 def values_follow_scores(draft: Draft) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from functools import cache
 
 import numpy as np
 
@@ -25,3 +26,18 @@ class Draw:
         low = 2**21 - 1
         total: Array = (raw & low) + (raw >> 21 & low) + (raw >> 42 & low)
         return (total - 1.5 * low).reshape(shape) * (2 / low)
+
+
+class QuickDraw(Draw):
+    """For large inputs: `bell` is a stretch of one table, from a seeded place, in float32."""
+
+    def bell(self, *shape: int) -> Array:
+        count, table = math.prod(shape), _table()
+        start = int(self.uniform(1)[0] * max(table.size - count, 2**16))
+        stretch = table[start : start + count]
+        return stretch.reshape(shape).copy() if stretch.size == count else np.resize(stretch, shape)
+
+
+@cache
+def _table() -> Array:
+    return Draw("table").bell(2**22 + 1).astype(np.float32)

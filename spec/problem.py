@@ -30,6 +30,8 @@ class Form:
     """Q, K and V lie in memory token by token, with the heads side by side."""
     weights: bool = False
     grad: bool = False
+    bias_grad: bool = False
+    """With `grad`: the gradient is taken for the additive mask alone."""
 
     @property
     def features(self) -> frozenset[str]:
@@ -110,7 +112,7 @@ def _outputs(form: Form) -> Mapping[str, Output]:
         axes = (*by_head, form.all_keys)
         outputs.append(Output("weights", axes, "rows", dtype=None, finite=True))
     if form.grad:
-        for name in "qkv":
+        for name in ["mask"] if form.bias_grad else "qkv":
             operand = form.inputs[name]
             outputs.append(Output(f"d{name}", operand, "backward", dtype=None, finite=True))
     return {output.name: output for output in outputs}

@@ -17,8 +17,9 @@ from .outputs import Output
 from .problem import Problem
 
 FORMAT = 1
-SPEC_VERSIONS = ("1.0", "1.1")
+SPEC_VERSIONS = ("1.0", "1.1", "2.0")
 SPEC_VERSION = SPEC_VERSIONS[-1]
+SPEC_MAJOR = int(SPEC_VERSION.partition(".")[0])
 SHIPPED = Path(__file__).parent / "goldens"
 MANIFEST = "manifest.json"
 _FILE_LIMIT = 64 * 2**20

@@ -8,7 +8,8 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from ..judging.naming import settle
+from ...spec.cases import CASES
+from ...spec.store import SPEC_MAJOR
 from ..results.ids import CheckId, Place
 from ..results.result import NOT_RUN, Result
 from ..results.severity import Limits, limits_for, telling_words
@@ -45,11 +46,11 @@ def accept(path: Path, old: Baseline, results: Sequence[Result], reason: str) ->
         elif entry in stale:
             file.remove_cases(index, stale[entry].idle_cases)
     failures = [r for r in results if r.failed and r.cause != NOT_RUN and not old.entry_for(r)]
-    added = list(_entries(settle(failures), reason))
+    added = list(_entries(failures, reason))
     for entry, comment in added:
         file.add(entry, comment)
     for key, record in _compared(old, [r for r in results if not r.is_of_a_model]).items():
-        if record != old.team.compared.get(key, Compared(())):
+        if record != old.team.compared.get(key, Compared((), spec=SPEC_MAJOR)):
             file.set_compared(key, record)
     file.save()
     return Accepted(len(added), len(stale))
@@ -101,7 +102,7 @@ def _compared(old: Baseline, results: Sequence[Result]) -> dict[str, Compared]:
         for place, cases in every_check(runtime).items():
             if (key := runtime_and_dtype(place)) in touched:
                 before = old.team.compared.get(key, Compared(()))
-                ids = [CheckId(case, place) for case in cases]
+                ids = [CheckId(case, place) for case in cases if case in CASES]
                 states[key][place] = {i: now[i] if i in now else before.holds(i) for i in ids}
     return {key: _shortest_record(by_place) for key, by_place in states.items()}
 
@@ -118,4 +119,4 @@ def _shortest_record(by_place: dict[Place, dict[CheckId, bool]]) -> Compared:
             without += absent
         else:
             checks += present
-    return Compared(tuple(checks), tuple(without))
+    return Compared(tuple(checks), tuple(without), SPEC_MAJOR)

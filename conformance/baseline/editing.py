@@ -71,8 +71,14 @@ class BaselineFile:
             return
         new = tomlkit.inline_table() if isinstance(tables, InlineTable) else tomlkit.table()
         table = tables.setdefault(key, new)
-        table.update(checks=_listed(record.checks), without=_listed(record.without))
-        self._meant["compared"][key] = {"checks": [*record.checks], "without": [*record.without]}
+        table.update(
+            checks=_listed(record.checks), without=_listed(record.without), spec=record.spec
+        )
+        self._meant["compared"][key] = {
+            "checks": [*record.checks],
+            "without": [*record.without],
+            "spec": record.spec,
+        }
 
     def save(self) -> None:
         self._drop_empty_list()

@@ -4,8 +4,11 @@ from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Any
 
+from ...exporters.registry import ROUTES
 from ...reference.faults import FAULTS
 from ...runners.registry import BUILT_IN, runtimes
+from ...spec.artefacts import Artefact
+from ...spec.cases import CASES
 from ..results.ids import CheckId, Label, Place, matcher
 from ..results.result import Result
 from ..results.severity import Limits, gist
@@ -80,6 +83,12 @@ class Entry:
     def accepts(self, result: Result) -> bool:
         return self.is_about(result) and not self.limits.excess(result)
 
+    @property
+    def is_about_kernels(self) -> bool:
+        """Its runtimes are then the names of the user's functions."""
+        are_calls = all(r in ROUTES and ROUTES[r].gives is Artefact.CALL for r in self.routes)
+        return are_calls and not any(Label(pattern).name in runtimes() for pattern in self.runtimes)
+
     def as_document(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
 
@@ -109,8 +118,12 @@ class Compared:
 
     checks: tuple[str, ...]
     without: tuple[str, ...] = ()
+    spec: int = 1
+    """Its patterns say nothing of later cases, nor of generated ones."""
 
     def holds(self, check_id: CheckId) -> bool:
+        if check_id.case not in CASES or CASES[check_id.case].since > self.spec:
+            return False
         name = case_and_route(check_id)
         return bool(matcher(*self.checks)(name)) and name not in self.without
 

@@ -42,7 +42,7 @@ def team_file(path: Path, document: Document) -> TeamFile:
     for number, entry in enumerate(team.known, 1):
         for kind, patterns, names in (
             ("route", entry.routes, ROUTES),
-            ("runtime", entry.runtimes, labels),
+            ("runtime", () if entry.is_about_kernels else entry.runtimes, labels),
             ("dtype", entry.dtypes, PRECISIONS),
         ):
             for pattern in patterns:

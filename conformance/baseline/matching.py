@@ -48,6 +48,10 @@ class Baseline:
         """For inputs that no case has, where the kind of failure must suffice."""
         return Baseline(tuple(map(_for_other_inputs, self.entries)))
 
+    def for_kernels(self) -> "Baseline":
+        """A kernel inherits no runtime's excuses, whatever its name."""
+        return Baseline(tuple(e for e in self.shipped if e.is_about_kernels), self.team)
+
     def _was_compared(self, check_id: CheckId) -> bool:
         record = self.team.compared.get(runtime_and_dtype(check_id.place))
         return record is not None and record.holds(check_id)

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
+from ...runners.registry import runtimes
+from ...spec.artefacts import Artefact
+from ...spec.cases import CASES
+from ...spec.catalogue import MOVED, find_case
 from ..plan.checks import checks_for
 from ..plan.selection import Selection
-from ..plan.targets import runtime_target, runtime_targets
+from ..plan.targets import Target, runtime_target, runtime_targets
 from ..results.demands import ByPlace
 from ..results.ids import CheckId, Place, matcher
 from ..results.result import Result
 from .entries import Entry, names_runtime
 from .matching import Baseline
+
+Patterns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -35,11 +41,11 @@ class Stale:
 
 
 @cache
-def every_check(runtime: str) -> dict[Place, list[str]]:
-    """The cases that any selection could run on this runtime, the long tier and tf32 included."""
-    target = runtime_target(runtime)
+def every_check(runtime: str) -> dict[Place, dict[str, None]]:
+    """The cases that any selection could run on this runtime or kernel, the long tier included."""
+    target = runtime_target(runtime) if runtime in runtimes() else Target(runtime, Artefact.CALL)
     checks = ByPlace(checks_for(Selection(dtypes=target.dtypes, long=True), target))
-    return {place: [check.case for check in listed] for place, listed in checks.places.items()}
+    return {place: {c.case: None for c in listed} for place, listed in checks.places.items()}
 
 
 def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterator[Stale]:
@@ -47,22 +53,48 @@ def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterat
     if not entries:
         return
     compared = {result.check_id: result for result in results if result.compared}
-    labels = [label for target in runtime_targets(()) for label in target.labels]
+    ran = {result.check_id for result in results}
+    known = [label for target in runtime_targets(()) for label in target.labels]
+    kernels = {r.check_id.place.runtime for r in results if r.runtime not in runtimes()}
     for entry in entries:
         if entry.models:
             yield from _of_models(entry, results)
             continue
-        named = (x.name for x in labels if any(names_runtime(p, x) for p in entry.runtimes))
-        scope = [
-            CheckId(case, place)
-            for runtime in dict.fromkeys(named)
-            for place, cases in every_check(runtime).items()
-            if entry.covers_place(place)
-            for case in filter(matcher(*entry.cases), cases)
-        ]
-        needed = {c.case for c in scope if c not in compared or entry.accepts(compared[c])}
-        if idle := tuple(case for case in entry.cases if not any(map(matcher(case), needed))):
-            yield Stale(entry, idle, covers_a_check=bool(scope))
+        labels = kernels if entry.is_about_kernels else known
+        named = {x.name for x in labels if any(names_runtime(p, x) for p in entry.runtimes)}
+        if entry.is_about_kernels and not named:
+            continue
+        places = _places(frozenset(named), entry.routes, entry.runtimes, entry.dtypes)
+        scopes = {case: _scope(case, places) for case in entry.cases}
+        idle = tuple(
+            case
+            for case, scope in scopes.items()
+            if all(c in compared and not entry.accepts(compared[c]) for c in scope)
+            # Only a run shows which cases are moved.
+            and (MOVED not in case or not ran.isdisjoint(scope))
+        )
+        if idle:
+            yield Stale(entry, idle, covers_a_check=any(scopes.values()))
+
+
+@cache
+def _places(
+    names: frozenset[str], routes: Patterns, labels: Patterns, dtypes: Patterns
+) -> list[Place]:
+    """Many entries differ only in their cases."""
+    entry = Entry("any", "any", routes=routes, runtimes=labels, dtypes=dtypes)
+    return [place for name in names for place in every_check(name) if entry.covers_place(place)]
+
+
+def _scope(pattern: str, places: list[Place]) -> list[CheckId]:
+    if find_case(pattern) and pattern not in CASES:  # Any generated case can be run by its name.
+        return [CheckId(pattern, place) for place in places]
+    found = []
+    for place in places:
+        cases = every_check(place.runtime.name)[place]
+        fitting = [pattern] if pattern in CASES else filter(matcher(pattern), cases)
+        found += [CheckId(case, place) for case in fitting if case in cases]
+    return found
 
 
 def _of_models(entry: Entry, results: Sequence[Result]) -> Iterator[Stale]:

@@ -69,6 +69,9 @@ def kernel(
     grad: Annotated[bool, typer.Option("--grad", help="Check the backward pass too.")] = False,
     patterns: opt.Patterns = None,
     long: opt.Long = False,
+    baseline: opt.Baseline = None,
+    accept: opt.Accept = None,
+    strict: opt.Strict = False,
     jobs: opt.Jobs = None,
     timeout: opt.Timeout = None,
     json: opt.Json = None,
@@ -89,9 +92,12 @@ def kernel(
         grad=grad,
         pattern=patterns,
         long=long,
+        baseline=baseline,
+        accept=accept,
+        strict=strict,
         jobs=jobs,
         timeout=timeout or KERNEL_TIMEOUT,
     )
     sources = [Path(kernel.rpartition(":")[0]) for kernel in kernels]
     files = destinations(json, junit, html, markdown)
-    run_and_report(lambda progress: check(progress=progress), files, sources, verbose)
+    run_and_report(lambda progress: check(progress=progress), files, [*sources, baseline], verbose)

@@ -43,6 +43,10 @@ def report(
 def repro(
     check: Annotated[str, typer.Argument(metavar="ID", help="Or a case that `fuzz` saved.")],
     folder: NewFolder,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="FUNC", help="For a kernel's check: its FILE.py:FUNC.")
+    ] = None,
+    device: Annotated[str, typer.Option(metavar="D", help="The kernel's torch device.")] = "cpu",
     timeout: opt.Timeout = None,
 ) -> None:
     """Shrink a failure, and write a model, a script and a bug report that show it."""
@@ -51,7 +55,7 @@ def repro(
 
     resources = resources_for(opt.settings(), None, timeout)
     try:
-        problem, failure = reproduce(check, folder, resources.timeout)
+        problem, failure = reproduce(check, folder, resources.timeout, kernel, device)
     except NothingToShow as outcome:
         typer.echo(f"attncheck: {outcome}", err=True)
         raise typer.Exit(outcome.status) from None

@@ -5,15 +5,25 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...runners.base import RunnerError
 from ...spec.dtypes import PRECISIONS, Array, Tensors
+from ...spec.problem import Problem
 from ...spec.store import Golden
-from ..plan.checks import Check
-from ..plan.inputs import restated
+from ..plan.checks import Check, runs_on_the_same_graph
+from ..plan.inputs import fresh_golden, restated
 from ..results.result import Result
-from .compare import Mismatch
-from .diagnosis import Evidence
+from .compare import Mismatch, compare
+from .confirming import Confirmation
+from .diagnosis import (
+    Explanation,
+    explanations,
+    is_only_in_empty_rows,
+    passed_through,
+    suspect_that_fits,
+)
 from .heat_maps import heat_maps
-from .naming import named
+from .sessions import Raised, SharedSession
+from .sightings import Sighting
 
 _STRUCTURE = {
     "missing-output": "an output is missing",
@@ -28,6 +38,7 @@ _LIKE_ROUNDING = (1 / 200, 1 / 8)
 def explained(
     failure: Result,
     check: Check,
+    session: SharedSession,
     golden: Golden,
     outputs: Tensors,
     mismatch: Mismatch,
@@ -37,12 +48,73 @@ def explained(
         return replace(failure, diagnosis=_STRUCTURE[mismatch.kind], clause="1.5")
     problem = restated(golden.problem, check.signature.form)
     failure = replace(failure, maps=heat_maps(problem, golden, outputs, mismatch))
-    evidence = Evidence(problem, golden, outputs)
-    if found := evidence.explanations(suspects):
-        fitted = [f"{fault.name} fits with {setting:.4g}" for fault, setting in found if fault.fit]
-        names = list(dict.fromkeys(fault.name for fault, _ in found))
-        return named(replace(failure, detail="; ".join([mismatch.detail, *fitted])), names)
-    if evidence.only_in_empty_rows:
+    seen = whole = Sighting.of(problem, golden, outputs)
+    if problem.form.grad and whole.over["out"].max() > 1:
+        seen = whole.only(["out"])  # Gradients that follow from a wrong output add nothing.
+    if expected := suspect_that_fits(seen, suspects):
+        return _named(failure, expected, [expected])
+    candidates = explanations(seen)
+    best = _confirmed(check, session, seen, candidates)
+    if narrow := passed_through(seen):  # Every one of its values bears this out.
+        candidates.append((narrow,))
+        best = best or (narrow,)
+    if best:
+        return _named(failure, best, candidates)
+    unconfirmed = tuple(dict.fromkeys(map(_name, candidates)))
+    return _unexplained(replace(failure, also_fits=unconfirmed), check, seen, mismatch)
+
+
+def _confirmed(
+    check: Check, session: SharedSession, seen: Sighting, candidates: list[Explanation]
+) -> Explanation | None:
+    form, first = check.signature.form, seen.golden
+
+    def look(problem: Problem) -> Sighting | None:
+        if not runs_on_the_same_graph(check, problem):
+            return None
+        try:
+            outputs = session.run(problem)
+        except (RunnerError, Raised):
+            return None
+        is_sampled = first.rows.size < first.problem.sizes.queries
+        golden = fresh_golden(problem, first.rows if is_sampled else None)
+        _, mismatch = compare(golden, form.outputs, outputs)
+        if mismatch and not mismatch.in_values:
+            return None
+        return Sighting.of(restated(problem, form), golden, outputs)
+
+    if not candidates:
+        return None
+    try:
+        return Confirmation(seen, look, check.purpose.clause).likeliest(candidates)
+    finally:
+        session.forget()  # What these inputs do to a session must not reach later checks.
+
+
+def _name(explanation: Explanation) -> str:
+    return "+".join(sorted(guess.fault.name for guess in explanation))
+
+
+def _named(failure: Result, best: Explanation, fitting: list[Explanation]) -> Result:
+    faults = sorted((guess.fault for guess in best), key=lambda fault: fault.name)
+    others = [name for name in dict.fromkeys(map(_name, fitting)) if name != _name(best)]
+    if len(best) > 1:  # A baseline that knows only one of the two must not accept it.
+        others = [str(failure.cause)]
+    fitted = [f"{fault.name} fits with {setting:.4g}" for fault, setting in best if fault.fit]
+    return replace(
+        failure,
+        cause=_name(best),
+        diagnosis="; and ".join(fault.symptom for fault in faults),
+        remedy="; and ".join(fault.remedy for fault in faults),
+        clause=faults[0].clause,
+        also_fits=tuple(others),
+        detail="; ".join([str(failure.detail), *fitted]),
+    )
+
+
+def _unexplained(failure: Result, check: Check, seen: Sighting, mismatch: Mismatch) -> Result:
+    """It says only what was seen."""
+    if is_only_in_empty_rows(seen):
         return replace(
             failure,
             cause="empty-rows-not-zero",
@@ -51,9 +123,12 @@ def explained(
             clause="5.1",
         )
     what = "NaN or infinity in the outputs" if mismatch.kind == "not-finite" else "wrong values"
-    where = _where(golden, mismatch.output, evidence.over[mismatch.output])
-    detail = f"{mismatch.detail}\n{where}\nthe case is meant to catch {check.purpose.catches}"
-    return replace(failure, diagnosis=f"{what}, and no known fault fits", detail=detail)
+    name = mismatch.output if mismatch.output in seen.over else "out"
+    lines = [mismatch.detail, _where(seen.golden, name, seen.over[name])]
+    if failure.also_fits:
+        lines.append(f"other inputs did not confirm {', '.join(failure.also_fits)}")
+    lines.append(f"the case is meant to catch {check.purpose.catches}")
+    return replace(failure, diagnosis=f"{what}, and no known fault fits", detail="\n".join(lines))
 
 
 @np.errstate(all="ignore")
@@ -68,9 +143,10 @@ def _where(golden: Golden, name: str, over: Array) -> str:
     text = f"{int(wrong.sum())} of {wrong.size} elements of {name} are wrong, "
     text += f"in {'; '.join(places)}" if places else "all over"
     if golden.problem.dtype == "float32":
-        typical = float(np.median(over)) * golden.problem.precision.operand_unit
+        errors = over * golden.problem.precision.operand_unit
         for narrow in ("float16", "bfloat16"):
-            if _LIKE_ROUNDING[0] < typical / PRECISIONS[narrow].unit < _LIKE_ROUNDING[1]:
+            typical, worst = np.array([np.median(errors), errors.max()]) / PRECISIONS[narrow].unit
+            if _LIKE_ROUNDING[0] < typical < _LIKE_ROUNDING[1] and worst < 1:
                 return f"{text}; they are about the size of {narrow} rounding"
     return text
 

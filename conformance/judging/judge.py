@@ -8,14 +8,17 @@ import numpy as np
 
 from ...runners import base
 from ...runners.cuda import may_be_sticky
+from ...spec.artefacts import Layouts
 from ...spec.dtypes import Tensors
 from ...spec.store import Golden
+from ...spec.sweep.points import VIEWS
 from ..plan.checks import Check
-from ..plan.inputs import golden_for
+from ..plan.inputs import fresh_golden, golden_for, problem_for
 from ..results.result import Result
+from . import layouts
 from .compare import Mismatch, compare, damage, values
 from .explain import explained
-from .properties import NAN_AT_HIDDEN_KEYS, PROPERTIES, with_nan_at_hidden_keys
+from .properties import NAN_AT_HIDDEN_KEYS, PROPERTIES, NanLost, with_nan_at_hidden_keys
 from .sessions import Raised, SharedSession
 
 _RUNNER_FAILURES = {
@@ -26,15 +29,16 @@ _RUNNER_FAILURES = {
         "work on a copy, not in place",
     ),
 }
+_VIEWS_DECLINED = "Some layouts in memory were declined, and so not compared."
+_KEEP_NAN = "find empty rows from the mask, not from NaN or a maximum that skips it"
 _REFUSAL = ("refused", "a valid graph or call is refused", None)
 
 
 def judge(check: Check, session: SharedSession, suspects: Iterable[str] = ()) -> Result:
     """`suspects` names the faults to try first, which saves a search."""
-    golden = golden_for(check)
     session.begin_check()
     try:
-        result = _judged(check, golden, session, suspects)
+        result = _judged(check, session, suspects)
     except base.RunnerError as error:
         result = not_run(check, error)
     except Raised as raised:
@@ -43,16 +47,26 @@ def judge(check: Check, session: SharedSession, suspects: Iterable[str] = ()) ->
     return result
 
 
-def _judged(
-    check: Check, golden: Golden, session: SharedSession, suspects: Iterable[str]
-) -> Result:
-    names, outputs = check.signature.form.outputs, session.run(golden.problem)
+def _judged(check: Check, session: SharedSession, suspects: Iterable[str]) -> Result:
+    if check.layouts:
+        check = check._replace(problem=layouts.fit_for(problem_for(check), check.layouts))
+    # The reference costs more than most runtimes, so it waits for outputs to judge.
+    names, outputs = check.signature.form.outputs, session.run(problem_for(check), check.layouts)
+    golden, relation = golden_for(check), check.purpose.relation
     ratio, mismatch = compare(golden, names, outputs)
     if not mismatch:
         passed = check.result("pass", ratio=ratio, compared=True)
-        return _with_property(passed, check.purpose.relation, golden, session, outputs)
+        if check.is_a_probe or check.layouts:
+            return passed
+        if relation in (VIEWS, layouts.FAR_STRIDES):
+            return _on_views(passed, check, golden, session) if session.is_a_call else passed
+        return _with_property(passed, relation, golden, session, outputs)
     failure = _failure(check.result("fail", compared=True), mismatch, golden, outputs)
-    result = explained(failure, check, golden, outputs, mismatch, suspects)
+    if check.layouts:
+        return _of_layouts(failure, check.layouts)
+    if check.is_a_probe:
+        return failure
+    result = explained(failure, check, session, golden, outputs, mismatch, suspects)
     if result.cause in ("wrong-values", "not-finite"):
         session.forget()
         if not compare(golden, names, session.run(golden.problem))[1]:
@@ -69,6 +83,46 @@ def _failure(result: Result, mismatch: Mismatch, golden: Golden, outputs: Tensor
         cause=mismatch.kind,
         detail=mismatch.detail,
         damage=damage(golden, outputs),
+    )
+
+
+def _on_views(passed: Result, check: Check, golden: Golden, session: SharedSession) -> Result:
+    """The same inputs again, laid out otherwise. A failure names one operand if that is enough."""
+
+    def failure_with(laid_out: Layouts) -> Result | None:
+        problem = layouts.fit_for(golden.problem, laid_out)
+        try:
+            outputs = session.run(problem, laid_out)
+        except base.Unsupported:
+            declined.append(laid_out)
+            return None
+        except (base.Refused, Raised) as error:
+            said = f"{type(error.__cause__ or error).__name__}: {error.__cause__ or error}"
+            return _of_layouts(replace(passed, status="fail", detail=said), laid_out)
+        right = golden if problem is golden.problem else fresh_golden(problem, golden.rows)
+        _, mismatch = compare(right, check.signature.form.outputs, outputs)
+        if mismatch is None:
+            return None
+        return _of_layouts(_failure(passed, mismatch, right, outputs), laid_out)
+
+    declined: list[Layouts] = []
+    operands = list(check.signature.form.inputs)
+    for laid_out in layouts.layouts_to_try(check.case, check.purpose.relation, operands):
+        if failure := failure_with(laid_out):
+            alone = (failure_with((each,)) for each in laid_out if len(laid_out) > 1)
+            return next(filter(None, alone), failure)
+    return replace(passed, note=_VIEWS_DECLINED) if declined else passed
+
+
+def _of_layouts(failure: Result, laid_out: Layouts) -> Result:
+    return replace(
+        failure,
+        cause="layout",
+        diagnosis="right on dense inputs, and wrong on views of other memory",
+        detail=f"{layouts.in_words(laid_out)}\n{failure.detail}",
+        remedy="honour the offset and the strides of each operand, or make it contiguous first",
+        clause="1.6",
+        ran=failure.ran | {"layout": layouts.spelt(laid_out)},
     )
 
 
@@ -95,12 +149,30 @@ def _with_property(
     try:
         again = {"out": tried.run_again(golden.problem, session.run, first)}
         _, mismatch = values(itself, again)
+    except NanLost as lost:
+        return _nan_lost(replace(passed, status="fail", detail=str(lost)), golden, session)
     except (ValueError, LookupError) as error:
         again, mismatch = {}, Mismatch("wrong-shape", f"a second run has the wrong shape: {error}")
     if not mismatch:
         return passed
     failure = _failure(passed, mismatch, itself, again)
     return replace(failure, cause=f"property-{name}", diagnosis=tried.symptom)
+
+
+def _nan_lost(failure: Result, golden: Golden, session: SharedSession) -> Result:
+    """A kernel that only calls PyTorch shares its fault, which the shipped baseline knows."""
+    symptom = "NaN in a query becomes a number"
+    if session.is_a_call:
+        from ...runners.sdpa import calls_cpu_flash
+
+        if calls_cpu_flash(lambda: session.run(golden.problem)):
+            return replace(
+                failure,
+                cause="nan-query-lost-with-cpu-flash",
+                diagnosis=f"{symptom}, in or after PyTorch's flash attention for the CPU",
+                remedy=_KEEP_NAN,
+            )
+    return replace(failure, cause="nan-query-lost", diagnosis=symptom, remedy=_KEEP_NAN)
 
 
 def not_run(check: Check, error: base.RunnerError) -> Result:

@@ -13,9 +13,10 @@ import numpy as np
 from ...reference.forward import Attention
 from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
-from ..plan.checks import WARM_UP
+from ..plan.checks import NAN_QUERY, WARM_UP
 
 Run = Callable[[Problem], Tensors]
+_NAN_ROW = np.s_[0, -1, -1]
 
 
 def _edited(problem: Problem, edit: Callable[[Array], Array], names: str) -> Problem:
@@ -68,6 +69,26 @@ def permute(problem: Problem, run: Run, first: Array) -> Array:
     return again.take(np.argsort(order), axis=-2)
 
 
+def with_nan_in_a_query(problem: Problem) -> Problem:
+    query = problem.tensors["q"].copy()
+    query[_NAN_ROW][-1] = np.nan
+    return replace(problem, tensors=problem.tensors | {"q": query})
+
+
+class NanLost(Exception):
+    """1.8: a query with NaN in it gave a number."""
+
+
+def nan_query(problem: Problem, run: Run, first: Array) -> Array:
+    if not Attention(problem).visible[_NAN_ROW].any():
+        return first
+    again = run(with_nan_in_a_query(problem))["out"]
+    if (numbers := again[_NAN_ROW][~np.isnan(again[_NAN_ROW])]).size:
+        raise NanLost(f"the last query of the last head holds NaN, and gave {float(numbers[0]):g}")
+    again[_NAN_ROW] = first[_NAN_ROW]
+    return again
+
+
 def one_token(problem: Problem) -> Problem:
     first_row = _edited(problem, lambda x: x[:, :, :1], "q k v mask")
     cut = _edited(first_row, lambda x: x[..., :1], "mask")
@@ -93,6 +114,7 @@ PROPERTIES = {
     "decode": Property(decode, "cached decoding differs from prefill"),
     "batch": Property(batch, "a batch item alone differs from the same item in a batch"),
     "permute": Property(permute, "permuting the tokens does more than permute the output"),
+    NAN_QUERY: Property(nan_query, "NaN in one query changes the output of others"),
     WARM_UP: Property(
         warm_up,
         "after a first call with one token, longer inputs give wrong outputs",

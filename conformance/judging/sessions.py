@@ -1,9 +1,10 @@
 """A loaded graph that checks share. All that decides when it is loaded again is here."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 from ...runners.base import Refused, RunnerError, Session
-from ...spec.artefacts import Call
+from ...spec.artefacts import Call, Layouts
 from ...spec.dtypes import Tensors
 from ...spec.problem import Form, Problem
 from ..plan.inputs import feed_for
@@ -42,8 +43,15 @@ class SharedSession:
         """The next run is the first of a new session."""
         self._session, self._saw_one_key = None, False
 
-    def run(self, problem: Problem) -> Tensors:
+    @property
+    def is_a_call(self) -> bool:
+        return isinstance(self._graph, Call)
+
+    def run(self, problem: Problem, layouts: Layouts = ()) -> Tensors:
         session, feed = self.load(), feed_for(problem, self._form)
+        if layouts and isinstance(self._graph, Call):
+            present = tuple((name, kind) for name, kind in layouts if name in feed)
+            session = self._opener.load(replace(self._graph, layouts=present), self._dtype)
         self._saw_one_key |= problem.sizes.total == 1
         try:
             given = session.run(feed)

@@ -1,7 +1,7 @@
 """From FILE.py:FUNC, module:func or a function itself to something that checks can run on."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from ...spec.artefacts import Artefact, Call
 from ..errors import UsageError
 from ..plan.targets import Target
 from ..processes.user_code import function_in
+from ..results.ids import CheckId
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,20 @@ def kernel_targets(kernels: Sequence[Kernel], device: str) -> dict[Target, Kerne
             {"": KernelOpener(kernel, device)},
             install=f"needs a working {device} device",
             is_users_code=True,
+            takes_whole_sweep=True,
             in_process=not isinstance(kernel, KernelName),
         )
         targets[target] = kernel
     return targets
+
+
+def kernel_target(kernel: KernelName, check: str, device: str) -> Target:
+    """Under the name that it has in this check's id."""
+    name = CheckId.parse(check).place.runtime.name
+    if name.partition("-")[0] != kernel.function:
+        raise UsageError(f"{check} is a check of {name}, and not of {kernel.function}")
+    (target,) = kernel_targets([kernel], device)
+    return replace(target, name=name)
 
 
 def _name(kernel: Kernel) -> str:

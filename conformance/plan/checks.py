@@ -7,8 +7,12 @@ from typing import Any, NamedTuple
 
 from ...exporters.registry import ROUTES
 from ...exporters.route import Route, Signature
+from ...runners.registry import runtimes
+from ...spec import sweep
+from ...spec.artefacts import Layouts
 from ...spec.case import Case
 from ...spec.cases import CASES
+from ...spec.catalogue import case_named, find_case
 from ...spec.dtypes import DEFAULT_DTYPES
 from ...spec.problem import Problem
 from ..errors import UsageError, unknown
@@ -19,6 +23,8 @@ from .targets import ANY_RUNTIME, Target, runtime_target
 
 WARM_UP = "warm-up"
 """The relation of the cases that are run again after a first call with one token."""
+NAN_QUERY = "nan-query"
+"""That of the cases that are run again with NaN in one query."""
 
 
 class Purpose(NamedTuple):
@@ -35,7 +41,11 @@ class Check(NamedTuple):
     signature: Signature
     purpose: Purpose
     problem: Problem | None = None
-    """Inputs that are judged against the reference on the spot. None is the stored golden's."""
+    """Inputs that are judged against the reference on the spot. None is the case's own."""
+    layouts: Layouts = ()
+    """For a call: how its operands lie in memory, if not as the case has them."""
+    is_a_probe: bool = False
+    """Only its status is wanted, and no cause."""
 
     @property
     def id(self) -> str:
@@ -70,7 +80,7 @@ def purpose_of(case: Case) -> Purpose:
 
 def checks_for(selection: Selection, target: Target) -> list[Check]:
     """The selected checks of every shard, with those that share a session side by side."""
-    cases, dtypes = _cases(selection), selection.dtypes or DEFAULT_DTYPES
+    cases, dtypes = _cases(selection, target), selection.dtypes or DEFAULT_DTYPES
     checks: list[Check] = []
     for route in ROUTES.values():
         if not _suits(route, target, selection.routes):
@@ -88,18 +98,29 @@ def checks_for(selection: Selection, target: Target) -> list[Check]:
     return checks
 
 
-def _cases(selection: Selection) -> list[Case]:
+def _cases(selection: Selection, target: Target) -> list[Case]:
     """A pattern that starts with a case's name, as an id does, selects it from any tier."""
     starts = [pattern.partition("/")[0] if "/" in pattern else "" for pattern in selection.patterns]
-    if starts and all(start in CASES for start in starts):
-        return [CASES[name] for name in dict.fromkeys(starts)]
+    named = {name: find_case(name) for name in starts}
+    if named and all(named.values()):
+        return list(filter(None, named.values()))
 
     def wanted(case: Case) -> bool:
         if "long" in case.tags and not selection.long:
             return False
         return not (case.form.grad and selection.grad is False)
 
-    return [case for case in CASES.values() if wanted(case) or case.name in starts]
+    usual = {case.name: case for case in (*CASES.values(), *_sweep(selection, target))}
+    chosen = {name: case for name, case in usual.items() if wanted(case)}
+    return list(filter(None, (chosen | named).values()))
+
+
+def _sweep(selection: Selection, target: Target) -> list[Case]:
+    """Exported folders hold none of it, as its inputs would take gigabytes."""
+    if target is ANY_RUNTIME:
+        return []
+    pairs, rest = sweep.tiers()
+    return [*pairs, *rest] if target.takes_whole_sweep or selection.long else pairs
 
 
 def _suits(route: Route, target: Target, chosen: tuple[str, ...]) -> bool:
@@ -109,14 +130,16 @@ def _suits(route: Route, target: Target, chosen: tuple[str, ...]) -> bool:
     return meant and route.gives is target.takes
 
 
-def find(text: str) -> Check:
-    """The check with exactly this id."""
+def find(text: str, target: Target | None = None) -> Check:
+    """The check with exactly this id. A kernel's needs its target."""
     wanted = CheckId.parse(text)
-    if wanted.case not in CASES:
+    if not find_case(wanted.case):
         raise UsageError(unknown("case", wanted.case, CASES))
     route, runtime, dtype = wanted.place
-    selection = Selection((text,), (runtime.name,), (route,), (dtype,))
-    for check in checks_for(selection, runtime_target(runtime.name)):
+    if not target and route == "direct" and runtime.name not in runtimes():
+        raise UsageError(f"if {runtime.name} is a kernel, add --kernel FILE.py:{runtime.name}")
+    selection = Selection((text,), () if target else (runtime.name,), (route,), (dtype,))
+    for check in checks_for(selection, target or runtime_target(runtime.name)):
         if check.check_id == wanted:
             return check
     raise UsageError(f"there is no check {text}: that route and runtime do not take this case")
@@ -124,10 +147,23 @@ def find(text: str) -> Check:
 
 def with_problem(check: Check, problem: Problem) -> Check | None:
     """The same check on other inputs, or None if its route cannot take their sizes."""
-    case = replace(CASES[check.case], sizes=problem.sizes)
+    case = replace(case_named(check.case), sizes=problem.sizes)
     found = ROUTES[check.place.route].signatures(case, [check.place.dtype])
     # The other properties need the sizes of their own case, and a single run shows their faults.
     purpose = check.purpose
-    if purpose.relation != WARM_UP:
+    if purpose.relation not in (WARM_UP, NAN_QUERY):
         purpose = purpose._replace(relation="")
-    return Check(check.check_id, found[0], purpose, problem) if found else None
+    return check._replace(signature=found[0], purpose=purpose, problem=problem) if found else None
+
+
+def runs_on_the_same_graph(check: Check, problem: Problem) -> bool:
+    if problem.sizes == (check.problem or case_named(check.case)).sizes:
+        return True
+    other = with_problem(check, problem)
+    return other is not None and other.signature == check.signature
+
+
+def check_like(check: Check, case: Case) -> Check | None:
+    """Another case in the same place, or None if the route cannot express it."""
+    found = ROUTES[check.place.route].signatures(case, [check.place.dtype])
+    return Check(CheckId(case.name, check.place), found[0], purpose_of(case)) if found else None

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ...spec.cases import CASES
+from ...spec.catalogue import case_named
 from .checks import Check
 
 Goal = tuple[str, ...]
@@ -38,7 +38,7 @@ def on_few_engines(checks: Sequence[Check]) -> list[Check]:
 
 def _engine(check: Check) -> object:
     """Checks for which this is equal can share an engine."""
-    case = CASES[check.case]
+    case = case_named(check.case)
     sizes = case.sizes
     heads = (sizes.heads, sizes.kv_heads, sizes.head_size, sizes.value_size)
     lengths = (sizes.queries > _SHORT, sizes.total > _SHORT)
@@ -53,7 +53,7 @@ def _goals(check: Check, first_routes: dict[Goal, str]) -> Iterator[Goal]:
     yield "route", route.name, dtype
     if route in _SHIPPED_ROUTES:
         yield "family by route", family, route
-    features = (("feature", feature) for feature in CASES[check.case].form.features)
+    features = (("feature", feature) for feature in case_named(check.case).form.features)
     tiers = [("tier", route.name, dtype)] if "long" in check.tags else []
     for goal in (("family", family, dtype), *features, *tiers):
         if first_routes.setdefault(goal, route) == route:

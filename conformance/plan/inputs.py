@@ -4,9 +4,10 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from ...reference.bound import expected_and_bound
+from ...reference.shortcut import quick_expected_and_bound
 from ...spec.cases import CASES
-from ...spec.dtypes import Tensors
+from ...spec.catalogue import case_named
+from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Form, Problem
 from ...spec.store import Golden, GoldenError, GoldenStore
 from ...spec.visibility import restate
@@ -14,13 +15,40 @@ from ..errors import UsageError
 from .checks import Check
 
 _STORE = GoldenStore()
-restated = lru_cache(maxsize=2048)(restate)
+_SMALL, _GENERATED_KEPT = 2**12, 8
+_restated = lru_cache(maxsize=2048)(restate)
+
+
+def restated(problem: Problem, form: Form) -> Problem:
+    """Those of the stored goldens recur on every route and variant."""
+    is_small = problem.tensors.get("k", np.zeros(0)).size < _SMALL
+    return _restated(problem, form) if is_small else restate(problem, form)
+
+
+def problem_for(check: Check) -> Problem:
+    if check.problem:
+        return check.problem
+    if check.case in CASES:
+        return stored_golden(check.case, check.place.dtype).problem
+    return _generated_problem(check.case, check.place.dtype)
 
 
 def golden_for(check: Check) -> Golden:
     if check.problem:
         return fresh_golden(check.problem)
-    return stored_golden(check.case, check.place.dtype)
+    if check.case in CASES:
+        return stored_golden(check.case, check.place.dtype)
+    return _generated_golden(check.case, check.place.dtype)
+
+
+@lru_cache(_GENERATED_KEPT)
+def _generated_problem(case: str, dtype: str) -> Problem:
+    return case_named(case).problem(dtype)
+
+
+@lru_cache(_GENERATED_KEPT)
+def _generated_golden(case: str, dtype: str) -> Golden:
+    return fresh_golden(_generated_problem(case, dtype), case_named(case).rows)
 
 
 @cache
@@ -33,9 +61,10 @@ def stored_golden(case: str, dtype: str) -> Golden:
         ) from None
 
 
-def fresh_golden(problem: Problem) -> Golden:
+def fresh_golden(problem: Problem, rows: Array | None = None) -> Golden:
     """A golden for inputs that have no file."""
-    return Golden(problem, np.arange(problem.sizes.queries), *expected_and_bound(problem))
+    rows = np.arange(problem.sizes.queries) if rows is None else rows
+    return Golden(problem, rows, *quick_expected_and_bound(problem, rows))
 
 
 def feed_for(problem: Problem, form: Form) -> Tensors:

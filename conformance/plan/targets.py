@@ -25,6 +25,8 @@ class Target:
     """A kernel. It is always required, and a worker that dies on importing it is bad input."""
     in_process: bool = False
     """It cannot be named to a worker."""
+    takes_whole_sweep: bool = False
+    """Otherwise it takes every pair of levels, unless the long tier is asked for."""
     builds_engines: bool = False
     times_kernels: bool = False
 
@@ -53,6 +55,7 @@ def runtime_target(name: str, build_only: bool = False) -> Target:
         openers,
         runtime.dtypes,
         runtime.install,
+        takes_whole_sweep=runtime.needs_gpu and not runtime.builds_engines,
         builds_engines=runtime.builds_engines,
         times_kernels=runtime.times_kernels,
     )

@@ -22,6 +22,8 @@ _SECONDS_TO_END = 5
 _WARDEN = Path(__file__).with_name("warden.py")
 _START = f"import sys; sys.path[:] = sys.argv[1:]; from {serving.__name__} import serve; serve()"
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+"""Otherwise glibc hands back each check's arrays, and a fifth of the time goes on page faults."""
 
 
 class WorkerDied(Exception):
@@ -40,7 +42,7 @@ class Child:
         self._last_output, self._printed = b"", 0
         # What the worker leaves in its temporary folder goes with it, however it ends.
         self._scratch = tempfile.TemporaryDirectory(prefix="attncheck-", ignore_cleanup_errors=True)
-        environment = {**os.environ, "TMPDIR": self._scratch.name}
+        environment = {**_KEEP_FREED_MEMORY, **os.environ, "TMPDIR": self._scratch.name}
         if threads:
             environment |= dict.fromkeys(_THREAD_COUNTS, str(threads))
         warden = [sys.executable, "-P", str(_WARDEN), str(os.getpid()), self._scratch.name]

@@ -11,7 +11,6 @@ from typing import TypeVar
 from ..baseline.entries import Entry
 from ..baseline.staleness import stale_entries
 from ..errors import UsageError
-from ..judging.naming import settle
 from ..results import encoding
 from ..results.environment import RuntimeInfo, Shortfall
 from ..results.outcome import cut_short, shortfalls
@@ -57,7 +56,7 @@ def merged(files: Files) -> Report:
         stale_entries=tuple(map(str, stale_entries(_unique(entries), joined.results))),
         merged={name: report.environment for name, report in files.items()},
     )
-    return Report(environment.with_remarks(*_uneven_runtimes(files)), settle(joined.results))
+    return Report(environment.with_remarks(*_uneven_runtimes(files)), joined.results)
 
 
 def _require_one_spec(files: Files) -> None:

@@ -10,7 +10,18 @@ from ..results.report import Report
 from ..results.result import STATUSES
 from . import summary
 
-_SHOWN = ("status", "ratio", "cause", "diagnosis", "remedy", "clause", "detail", "note", "rerun")
+_SHOWN = (
+    "status",
+    "ratio",
+    "cause",
+    "diagnosis",
+    "remedy",
+    "clause",
+    "detail",
+    "note",
+    "rerun",
+    "region",
+)
 
 
 def to_html(report: Report) -> str:

@@ -27,6 +27,12 @@ class Group:
         places = [(result.route, result.runtime, result.dtype) for result in self.results]
         return "; ".join(", ".join(dict.fromkeys(names)) for names in zip(*places, strict=True))
 
+    @property
+    def regions(self) -> list[str]:
+        """The commonest first."""
+        counts = Counter(result.region for result in self.results if result.region)
+        return [region for region, _ in counts.most_common()]
+
 
 def causes(results: Iterable[Result], *statuses: Status) -> list[Group]:
     """The results with these statuses by cause: new failures first, then the commonest."""
@@ -94,7 +100,7 @@ def explanation(result: Result) -> str:
     """All that is known about one check that did not pass, as plain lines."""
     clause = f" (clause {result.clause})" if result.clause else ""
     lines = [f"{result.id}: [{result.cause}] {result.diagnosis}{clause}", result.detail]
-    labelled = {"remedy": result.remedy, "rerun": result.rerun}
+    labelled = {"where": result.region, "remedy": result.remedy, "rerun": result.rerun}
     lines += [f"{label}: {text}" for label, text in labelled.items() if text]
     return "\n".join(filter(None, lines))
 

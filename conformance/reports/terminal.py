@@ -81,6 +81,7 @@ def _particulars(group: Group, verbose: bool) -> Iterator[str]:
     example = group.example
     if len(group.results) > 1:
         yield f"on: {group.where}"
+    yield from (f"where: {region}" for region in group.regions)
     yield f"e.g. {example.id}" + (f" (clause {example.clause})" if example.clause else "")
     if example.detail:
         lines = example.detail.splitlines()

@@ -33,8 +33,8 @@ from .saved_cases import load_case, save_case
 from .search import Find, Search
 
 _DYNAMIC_GRAPHS = Restriction(
-    lambda check: not ROUTES[check.place.route].static,
-    "only graphs with dynamic shapes can be fuzzed, and none is selected",
+    lambda check: not ROUTES[check.place.route].static and check.case in CASES,
+    "only designed cases on graphs with dynamic shapes can be fuzzed, and none is selected",
 )
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import safetensors
 import safetensors.numpy
 
-from ...spec.cases import CASES
+from ...spec.catalogue import case_named
 from ...spec.problem import Problem, Sizes
 from ...spec.store import read_tensors
 from ..errors import UsageError
@@ -42,7 +42,7 @@ def load_case(path: Path) -> Check:
     check, sizes = find(str(about.get("check"))), validated(Sizes, about.get("sizes"), str(path))
     if sizes.batch * sizes.heads * sizes.queries * sizes.total > _MOST_SCORES:
         raise UsageError(f"{path}: it has more than the limit of {_MOST_SCORES:,} scores")
-    problem = Problem(CASES[check.case].form, sizes, check.place.dtype, tensors)
+    problem = Problem(case_named(check.case).form, sizes, check.place.dtype, tensors)
     if not _is_well_formed(problem) or not (found := with_problem(check, problem)):
         raise UsageError(f"{path}: its tensors do not fit {check.id}")
     return found

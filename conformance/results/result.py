@@ -59,6 +59,8 @@ class Result:
     damage: Damage | None = None
     known_as: str | None = None
     """The id of the baseline's entry that accepts it, if that entry has one."""
+    region: str | None = None
+    """For a failure of the sweep: the sizes and options at which it shows."""
 
     @property
     def id(self) -> str:

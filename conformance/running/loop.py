@@ -97,6 +97,19 @@ class Loop:
         self.execute(target, [check])
         return self.results.pop(check.check_id)
 
+    def try_all(self, target: Target, checks: list[Check]) -> list[Result]:
+        """For checks that are no part of the plan. Their results are not kept."""
+        kept, self.results = self.results, {}
+        try:
+            self.prepare(target, checks)
+            self.execute(target, checks)
+            return [self.results[check.check_id] for check in checks]
+        finally:
+            self.results = kept
+
+    def worker_of(self, target: Target) -> Worker:
+        return self._workers_for(target)[0].workers[0]
+
     def _job_or_results(self, target: Target, checks: list[Check]) -> Job | list[Result]:
         """For checks that share a session: the work to do, or why there is none."""
         _, runtime, dtype = checks[0].place

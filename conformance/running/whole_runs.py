@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ...spec.store import SPEC_VERSION
@@ -9,7 +10,6 @@ from ..baseline.loading import load_baseline
 from ..baseline.matching import Baseline
 from ..baseline.staleness import stale_entries
 from ..errors import UsageError
-from ..judging.naming import settle
 from ..plan.checks import Check
 from ..plan.plans import Plan
 from ..plan.selection import Selection
@@ -20,7 +20,10 @@ from ..results.report import Report
 from ..results.result import Result
 from ..storage.files import require_writable
 from .loop import Loop
+from .regions import with_regions
 
+FollowUp = Callable[[Loop, Target, list[Check]], tuple[list[Check], list[str]]]
+"""Runs further checks once a target's own are done. It gives them, and remarks."""
 Rerun = Callable[[Result], str | None]
 """The shell command that repeats a check, if there is one."""
 
@@ -58,7 +61,9 @@ def takes_part(loop: Loop, target: Target, required: bool) -> bool:
     return started or required or loop.baseline.expects(target.name)
 
 
-def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
+def run_plan(
+    loop: Loop, plan: Plan, environment: Environment, follow_up: FollowUp | None = None
+) -> Report:
     """The results as they ran, before any baseline. Ctrl-C gives those so far."""
     planned: list[Check] = []
     interrupted = False
@@ -69,6 +74,11 @@ def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
                     planned += checks
                     loop.prepare(target, checks)
                     loop.execute(target, checks)
+                    if follow_up:
+                        further, remarks = follow_up(loop, target, checks)
+                        planned += further
+                        environment = environment.with_remarks(*remarks)
+                    _locate(loop, target, planned)
     except KeyboardInterrupt:
         interrupted = True
     results = [loop.results[c.check_id] for c in planned if c.check_id in loop.results]
@@ -80,6 +90,17 @@ def run_plan(loop: Loop, plan: Plan, environment: Environment) -> Report:
         not_tested=(*other_engines(loop, plan), *environment.not_tested),
     )
     return Report(ended, results)
+
+
+def _locate(loop: Loop, target: Target, checks: list[Check]) -> None:
+    """Give the new failures of the sweep their regions."""
+    ours = ((c, loop.results[c.check_id]) for c in checks if c.place.runtime.name == target.name)
+    new = [
+        (c, result) for c, result in ours if result.failed and not loop.baseline.entry_for(result)
+    ]
+    if not target.builds_engines:
+        for result in with_regions(new, partial(loop.try_all, target)):
+            loop.results[result.check_id] = result
 
 
 def baseline_to_start_from(path: Path | None, accept: str | None) -> Baseline:
@@ -119,4 +140,4 @@ def final_report(as_ran: Report, baseline: Baseline, rerun: Rerun) -> Report:
         stale_entries=tuple(map(str, stale)),
     )
     results = [judged_by(baseline, environment, result, rerun) for result in as_ran.results]
-    return Report(environment, settle(results))
+    return Report(environment, results)

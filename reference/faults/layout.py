@@ -1,5 +1,6 @@
 """Faults in which tensors meet: heads, positions, caches, tiles and the backward pass."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -67,6 +68,19 @@ def _not_rescaled(a: Attention, setting: tuple[int, str]) -> None:
     a.weights = (a.terms if what == "sum" else stale) / a.total
 
 
+def _merged_wrongly(a: Attention, setting: tuple[int, float]) -> Array:
+    """Each split is right by itself. Its share is exp(power * its log-sum-exp)."""
+    length, power = setting
+    if length < 0:  # It is then the number of splits.
+        length = -(a.sizes.total // length)
+    starts = np.arange(0, a.sizes.total, length)
+    lse = np.logaddexp.reduceat(a.logits, starts, axis=-1)
+    shares = np.nan_to_num(np.exp(power * (lse - lse.max(axis=-1, keepdims=True))))
+    shares /= np.maximum(shares.sum(axis=-1, keepdims=True), 1)
+    split = keys(a) // length
+    return np.asarray(np.nan_to_num(np.exp(a.logits - lse[..., split])) * shares[..., split])
+
+
 def _unmasked_weights(g: Gradients, _: None) -> Array:
     a = g.forward
     return np.asarray(np.exp(a.capped + a.bias - a.peak) / a.total)
@@ -84,7 +98,7 @@ def _one_of_group(g: Gradients, member: int) -> None:
 
 
 def _grad(a: Attention) -> bool:
-    return a.form.grad
+    return a.form.grad and not a.form.bias_grad
 
 
 # fmt: off
@@ -148,6 +162,13 @@ FAULTS = (
           "multiply both the running sum and the output by exp(old maximum - new maximum)",
           _not_rescaled, longer_than(16),
           tuple((tile, what) for what in ("output", "sum", "both") for tile in TILES)),
+    Fault("splits-merged-wrongly", "9.3",
+          "splits of the keys are merged with the wrong shares: a log-sum-exp is read in the "
+          "wrong base, or ignored",
+          "weigh each split by exp of its natural log-sum-exp, less the largest",
+          assign(weights=_merged_wrongly), longer_than(3),
+          tuple((length, power) for power in (1 / math.log(2), math.log(2), 0)
+                for length in (64, 128, 256, 512, 32, -2, -4))),
     Fault("query-tile-unwritten", "9.3", "the last, partial tile of queries is left at zero",
           "round the number of query tiles up",
           assign(context=lambda a, t: a.context
@@ -174,5 +195,8 @@ FAULTS = (
           lambda a: a.form.grad and hides(a), backward=True),
     Fault("backward-group-not-summed", "8.2", "dK and dV come from one query head of each group",
           "sum dK and dV over the query heads that share them", _one_of_group,
-          lambda a: a.form.grad and _grouped(a), (0, -1), backward=True),
+          lambda a: _grad(a) and _grouped(a), (0, -1), backward=True),
+    Fault("backward-no-bias-gradient", "8.3", "the bias gets no gradient",
+          "return dS for the bias, also when Q, K and V need no gradient",
+          assign(dmask=lambda g, _: 0 * g.dmask), lambda a: a.form.bias_grad, backward=True),
 )

@@ -151,7 +151,7 @@ FAULTS = (
           settings=((0, 0, True), (0, 0, False))),
     Fault("softmax-over-queries", "1.1", "the softmax runs over the queries instead of the keys",
           "take the softmax over the last axis", assign(weights=_over_queries),
-          lambda a: a.sizes.queries <= 64),
+          lambda a: a.sizes.queries <= 64 and a.sizes.queries * a.sizes.total <= 2**13),
     Fault("not-normalised", "1.1", "the weights are not divided by their sum",
           "divide the output by the row's sum", assign(total=lambda a, _: np.ones(1))),
     Fault("softmax-plus-one", "1.1", "the softmax counts an extra key with a score of zero",

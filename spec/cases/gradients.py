@@ -34,6 +34,9 @@ CASES = (
     case("grad.packed", "8.2", "strides ignored in backward", packed=True, **_GRAD),
     case("grad.bias", "8.2", "a bias left out of the recomputed weights", bias(),
          mask="add BHLS", **_GRAD),
+    *(case(f"grad.bias-alone-{axes}", "8.3", "no backward pass unless Q, K or V asks for one",
+           bias(), mask=f"add {axes}", bias_grad=True, since=2, **_GRAD | {"head_size": size})
+      for axes, size in (("BHLS", 64), ("1HLS", 32))),
     case("grad.mixed-bias", "8.2", "a float32 bias beside half-precision tensors", bias(),
          mask="add32 B1LS", tags="mixed-precision", **_GRAD),
     case("grad.mixed-loss-scale", "8.2", "overflow under the loss scaling of mixed precision",

@@ -110,11 +110,16 @@ class Network:
         return (tensor.numpy() for tensor in stored)
 
     def has_half_frequencies(self) -> bool:
-        """Whether sines are taken of something that is stored in a half type."""
+        """Whether sines are taken of something that has been through the file's half type."""
         sines = (node for node in self.nodes if node.op_type == "Sin")
         makers = (node for sine in sines for node in upstream(operands(sine)[0], _MAKING_ANGLES))
         stored = (constant(value) for node in makers for value in operands(node))
-        return any(t is not None and t.size > 1 and t.dtype.numpy() in HALVES for t in stored)
+        arrays = (
+            t.numpy()
+            for t in stored
+            if t is not None and t.size > 1 and t.dtype.is_floating_point()
+        )
+        return any((array.astype(numpy_type(self.dtype)) == array).all() for array in arrays)
 
     def reads(self, name: str) -> bool:
         return bool(self.inputs[name].uses())

@@ -110,7 +110,7 @@ function particulars(result) {
   const facts = {
     Clause: result.clause, Cause: result.cause, Diagnosis: result.diagnosis, Detail: result.detail,
     "Error / bound": ratio, Remedy: result.remedy, Note: result.note, Ran: result.ran,
-    Rerun: result.rerun,
+    Where: result.region, Rerun: result.rerun,
   };
   const list = element("dl", {}, ...Object.entries(facts).filter(([, text]) => text).flatMap(
     ([name, text]) => [

@@ -124,7 +124,5 @@ class TransformersAdapter:
 
     def _summary(self, name: str, results: list[Output]) -> str:
         partners = ((port.name, self._partners.get(port.name, port.name)) for port in results)
-        renamed = "".join(
-            f"; {ours} is {theirs}" for ours, theirs in partners if ours != theirs
-        )
+        renamed = "".join(f"; {ours} is {theirs}" for ours, theirs in partners if ours != theirs)
         return f"{name}, as {type(self.module).__name__} with eager attention{renamed}"
