@@ -6,16 +6,18 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..spec.artefacts import Call
 from ..spec.dtypes import Tensors
-from .base import InputsChanged, Options, Refused, Unavailable, Unsupported
+from .base import InputsChanged, Options, Refused, Session, Unavailable, Unsupported
 from .tensors import has_same_bits, laid_out, to_numpy, to_torch
 
 Kernel = Callable[..., Any]
 _MOST_SCORES = 2**29
+_CPU_FLASH = "aten::_scaled_dot_product_flash_attention_for_cpu"
 _BACKENDS = {
     "math": SDPBackend.MATH,
     "flash": SDPBackend.FLASH_ATTENTION,
@@ -125,9 +127,14 @@ def _is_declared(error: NotImplementedError) -> bool:
     return instruction == "RAISE_VARARGS" and not in_pytorch
 
 
-def calls_cpu_flash(work: Callable[[], object]) -> bool:
-    """Whether this work goes through PyTorch's own fused attention for the CPU."""
+def pytorch_loses_nan(session: Session, feed: Tensors) -> bool:
+    """Whether this kernel calls PyTorch's flash attention for the CPU, which gives no NaN here."""
+    if not isinstance(session, KernelSession):
+        return False
     with torch.autograd.profiler.profile() as profile:
-        work()
-    names = {event.name for event in profile.function_events}
-    return "aten::_scaled_dot_product_flash_attention_for_cpu" in names
+        session.run(feed)
+    if _CPU_FLASH not in {event.name for event in profile.function_events}:
+        return False
+    pytorch = KernelRunner(torch.nn.functional.scaled_dot_product_attention, "cpu", {})
+    out = KernelSession(pytorch, session.call, tf32=False).run(feed)["out"]
+    return not np.isnan(out).any()

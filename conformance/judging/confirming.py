@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ...reference.faults import FAULTS
-from ...spec.draw import Draw
+from ...spec.draw import QuickDraw
 from ...spec.dtypes import Array
 from ...spec.problem import Problem, Sizes
 from .diagnosis import Explanation
@@ -48,12 +48,13 @@ class Confirmation:
     def _is_telling(self, seen: Sighting) -> bool:
         return seen.worst > 1 or seen.problem.sizes.queries == self._problem.sizes.queries
 
-    def _merit(self, candidate: Explanation) -> tuple[int, bool, bool, int]:
+    def _merit(self, candidate: Explanation) -> tuple[int, bool, bool, bool, int]:
         """A fault with a fitted setting also mimics more particular ones."""
         faults = [guess.fault for guess in candidate]
         return (
             sum(_vote(seen, candidate) for seen in (*self._of_the_same_shape, *self._tie_breakers)),
             not any(fault.fit for fault in faults),
+            self._first.fits_exactly(candidate),
             any(fault.clause == self._clause for fault in faults),
             -sum(_RANK[fault.name] for fault in faults),
         )
@@ -97,7 +98,7 @@ def _with_other_values(problem: Problem) -> Problem:
 
 
 def _with_plain_contents(problem: Problem) -> Problem:
-    draw, precision = Draw("second input"), problem.precision
+    draw, precision = QuickDraw("second input"), problem.precision
     problem = _edited(problem, _CONTENTS, lambda x: precision.round(draw.bell(*x.shape)))
     return _edited(problem, _VALUES, lambda x: precision.round(x.astype(np.float32) + 1))
 
@@ -108,7 +109,7 @@ def _stretched_twice(problem: Problem) -> Iterator[Problem]:
     to_a_tile = -sizes.total % _ALIGNED or _ALIGNED // 2
     if problem.form.block or problem.form.rope or problem.form.cache == "past":
         yield _stretched(problem, replace(sizes, queries=sizes.queries + 3, keys=sizes.keys + 3))
-        if problem.form.cache == "past":
+        if sizes.past:
             yield _stretched(problem, replace(sizes, past=sizes.past + to_a_tile))
         return
     yield _stretched(problem, replace(sizes, keys=sizes.keys + to_a_tile))

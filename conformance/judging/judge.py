@@ -13,12 +13,18 @@ from ...spec.dtypes import Tensors
 from ...spec.store import Golden
 from ...spec.sweep.points import VIEWS
 from ..plan.checks import Check
-from ..plan.inputs import fresh_golden, golden_for, problem_for
+from ..plan.inputs import feed_for, fresh_golden, golden_for, problem_for
 from ..results.result import Result
 from . import layouts
 from .compare import Mismatch, compare, damage, values
 from .explain import explained
-from .properties import NAN_AT_HIDDEN_KEYS, PROPERTIES, NanLost, with_nan_at_hidden_keys
+from .properties import (
+    NAN_AT_HIDDEN_KEYS,
+    PROPERTIES,
+    NanLost,
+    with_nan_at_hidden_keys,
+    with_nan_in_a_query,
+)
 from .sessions import Raised, SharedSession
 
 _RUNNER_FAILURES = {
@@ -60,7 +66,7 @@ def _judged(check: Check, session: SharedSession, suspects: Iterable[str]) -> Re
             return passed
         if relation in (VIEWS, layouts.FAR_STRIDES):
             return _on_views(passed, check, golden, session) if session.is_a_call else passed
-        return _with_property(passed, relation, golden, session, outputs)
+        return _with_property(passed, check, golden, session, outputs)
     failure = _failure(check.result("fail", compared=True), mismatch, golden, outputs)
     if check.layouts:
         return _of_layouts(failure, check.layouts)
@@ -103,6 +109,11 @@ def _on_views(passed: Result, check: Check, golden: Golden, session: SharedSessi
         _, mismatch = compare(right, check.signature.form.outputs, outputs)
         if mismatch is None:
             return None
+        if right is not golden:  # A stride of 0 took other values, which may be what goes wrong.
+            dense = session.run(problem)
+            if wrong := compare(right, check.signature.form.outputs, dense)[1]:
+                failure = _failure(passed, wrong, right, dense)
+                return explained(failure, check, session, right, dense, wrong, ())
         return _of_layouts(_failure(passed, mismatch, right, outputs), laid_out)
 
     declined: list[Layouts] = []
@@ -127,10 +138,10 @@ def _of_layouts(failure: Result, laid_out: Layouts) -> Result:
 
 
 def _with_property(
-    passed: Result, name: str, golden: Golden, session: SharedSession, outputs: Tensors
+    passed: Result, check: Check, golden: Golden, session: SharedSession, outputs: Tensors
 ) -> Result:
     """Run again on changed inputs, if the case asks for it."""
-    if not name:
+    if not (name := check.purpose.relation):
         return passed
     first, bound = outputs["out"], golden.bound["out"]
     if name == NAN_AT_HIDDEN_KEYS:
@@ -150,7 +161,7 @@ def _with_property(
         again = {"out": tried.run_again(golden.problem, session.run, first)}
         _, mismatch = values(itself, again)
     except NanLost as lost:
-        return _nan_lost(replace(passed, status="fail", detail=str(lost)), golden, session)
+        return _nan_lost(replace(passed, status="fail", detail=str(lost)), check, session)
     except (ValueError, LookupError) as error:
         again, mismatch = {}, Mismatch("wrong-shape", f"a second run has the wrong shape: {error}")
     if not mismatch:
@@ -159,20 +170,16 @@ def _with_property(
     return replace(failure, cause=f"property-{name}", diagnosis=tried.symptom)
 
 
-def _nan_lost(failure: Result, golden: Golden, session: SharedSession) -> Result:
-    """A kernel that only calls PyTorch shares its fault, which the shipped baseline knows."""
-    symptom = "NaN in a query becomes a number"
+def _nan_lost(failure: Result, check: Check, session: SharedSession) -> Result:
+    """A kernel that calls PyTorch shares its fault, which the shipped baseline knows."""
+    cause, diagnosis = "nan-query-lost", "NaN in a query becomes a number"
     if session.is_a_call:
-        from ...runners.sdpa import calls_cpu_flash
+        from ...runners.sdpa import pytorch_loses_nan
 
-        if calls_cpu_flash(lambda: session.run(golden.problem)):
-            return replace(
-                failure,
-                cause="nan-query-lost-with-cpu-flash",
-                diagnosis=f"{symptom}, in or after PyTorch's flash attention for the CPU",
-                remedy=_KEEP_NAN,
-            )
-    return replace(failure, cause="nan-query-lost", diagnosis=symptom, remedy=_KEEP_NAN)
+        feed = feed_for(with_nan_in_a_query(problem_for(check)), check.signature.form)
+        if pytorch_loses_nan(session.load(), feed):
+            cause, diagnosis = "nan-query-lost-by-pytorch", f"{diagnosis}, inside PyTorch"
+    return replace(failure, cause=cause, diagnosis=diagnosis, remedy=_KEEP_NAN)
 
 
 def not_run(check: Check, error: base.RunnerError) -> Result:

@@ -24,6 +24,7 @@ _FAINT = 1.5
 _PLAIN = 8
 """A fault that predicts errors of this many bounds must show."""
 _GLIMPSED_SCORES, _GLIMPSED_ROWS, _GLIMPSED_COLUMNS = 2**12, 6, 8
+_MANY_PRODUCTS = 2**22
 
 
 class Guess(NamedTuple):
@@ -113,9 +114,19 @@ class Sighting:
     def fits(self, guesses: Sequence[Guess]) -> bool:
         """Whether these faults reproduce the outputs."""
         if self.glimpse is not self:
+            if self._is_large and any(guess.fault.rough for guess in guesses):
+                # Rounding is slow to imitate, and all else is less wrong than the glimpse.
+                return self.glimpse._reproduced_by(guesses)
             misfits = self.glimpse.misfits(guesses)["out"]
             if misfits.against_leeway.max() > 4:  # Its few columns understate the fault's effect.
                 return False
+        return self._reproduced_by(guesses)
+
+    @property
+    def _is_large(self) -> bool:
+        return self.got["out"].size * self.problem.sizes.total > _MANY_PRODUCTS
+
+    def _reproduced_by(self, guesses: Sequence[Guess]) -> bool:
         left = before = 0.0
         for name, misfits in self.misfits(guesses).items():
             if misfits.against_leeway.max(initial=0) > 1:
@@ -125,6 +136,12 @@ class Sighting:
             left += float(((misfits.left * counted) ** 2).sum())
             before += float(((misfits.before * counted) ** 2).sum())
         return left <= _MOST_ERROR_LEFT**2 * before
+
+    def fits_exactly(self, guesses: Sequence[Guess]) -> bool:
+        """With no leeway, which tells apart two faults that are nearly the same."""
+        if any(guess.fault.rough for guess in guesses):
+            return False
+        return all(each.left.max(initial=0) <= 1 for each in self.misfits(guesses).values())
 
     def rows_explained(self, guess: Guess) -> int:
         """The wrong rows of `out` that this fault alone reproduces."""

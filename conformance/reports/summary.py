@@ -1,10 +1,13 @@
 """The groupings that every report shows."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
+from ...spec.catalogue import find_case
+from ...spec.shapes import Shape
 from ..results.outcome import Outcome
 from ..results.report import Report
 from ..results.result import STATUSES, Result, Status
@@ -20,7 +23,8 @@ class Group:
 
     @property
     def example(self) -> Result:
-        return self.results[0]
+        """The first designed case, or else the smallest of the sweep."""
+        return min(self.results, key=_size_in_the_sweep)
 
     @property
     def where(self) -> str:
@@ -32,6 +36,11 @@ class Group:
         """The commonest first."""
         counts = Counter(result.region for result in self.results if result.region)
         return [region for region, _ in counts.most_common()]
+
+
+def _size_in_the_sweep(result: Result) -> int:
+    case = find_case(result.case) if "sweep" in result.tags else None
+    return math.prod(astuple(Shape.of(case.sizes))) if case else 0
 
 
 def causes(results: Iterable[Result], *statuses: Status) -> list[Group]:

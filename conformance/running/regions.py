@@ -15,6 +15,8 @@ Run = Callable[[list[Check]], list[Result]]
 _MOST_REGIONS, _MOST_OF_A_CAUSE = 8, 3
 _TOO_DEAR = ("crash", "load-crash", "time-out", "not-run")
 """Each neighbour would cost a new process."""
+_PLAIN = 10
+"""An error of fewer bounds comes and goes by chance, so its neighbours say nothing."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,12 @@ class Region:
     def holds(self, point: Point) -> bool:
         return all(factor.of(point) not in levels for factor, levels in self.passing.items())
 
-    def __str__(self) -> str:
+    def in_words(self, is_the_only_one: bool) -> str:
         parts = [_in_words(f, self.failing[f], self.passing[f]) for f in FACTORS if self.passing[f]]
         if not parts:
-            return "at every size, and with every kind of mask"
-        return "only with " + ", and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+            return "at every size and kind of mask that was compared"
+        start = "only with " if is_the_only_one else "with "
+        return start + ", and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
 
 
 def with_regions(failures: Sequence[tuple[Check, Result]], run: Run) -> list[Result]:
@@ -40,14 +43,19 @@ def with_regions(failures: Sequence[tuple[Check, Result]], run: Run) -> list[Res
     for check, failure in sorted(failures, key=lambda each: _cost(each[0])):
         if not check.case.startswith(PREFIX) or failure.cause in _TOO_DEAR:
             continue
+        if failure.ratio and failure.ratio < _PLAIN:
+            continue
         point, known = Point.named(check.case), regions.setdefault(failure.diagnosis, [])
         region = next((region for region in known if region.holds(point)), None)
         if not region and searches < _MOST_REGIONS and len(known) < _MOST_OF_A_CAUSE:
             searches += 1
             known.append(region := _search(check, failure, run))
         if region:
-            located.append(replace(failure, region=str(region)))
-    return located
+            located.append((failure, region))
+    return [
+        replace(failure, region=region.in_words(len(regions[failure.diagnosis]) == 1))
+        for failure, region in located
+    ]
 
 
 def _cost(check: Check) -> tuple[bool, int]:

@@ -12,8 +12,8 @@ from . import inputs
 PREFIX = "sweep."
 VIEWS = "views"
 """The relation of the cases that a kernel is also given as views of other memory."""
-GIVEN_SCALE = 0.3
-"""It is the default of no head size."""
+GIVEN_SCALE = 0.7
+"""Neither it nor its square is near the default of any head size."""
 
 HIDINGS: dict[str, tuple[Form, str]] = {
     "open": (Form(), "no mask"),
