@@ -12,7 +12,7 @@ from attncheck.conformance.plan.inputs import feed_for, stored_golden
 from attncheck.conformance.plan.selection import Selection
 from attncheck.conformance.plan.targets import runtime_target
 from attncheck.exporters.modules import Layer, sdpa
-from attncheck.runners.sdpa import to_torch
+from attncheck.runners.tensors import to_torch
 
 checks = checks_for(Selection(routes=["dynamo"], dtypes=["float32"]), runtime_target("ort-cpu"))
 seconds = []

@@ -9,7 +9,7 @@ from running import attncheck
 from attncheck.conformance.cache import default_cache
 from attncheck.runners.base import Options
 from attncheck.runners.registry import open_runner, runtimes
-from attncheck.runners.sdpa import to_numpy, to_torch
+from attncheck.runners.tensors import to_numpy, to_torch
 from attncheck.spec.dtypes import numpy_type
 
 BFLOAT16 = numpy_type("bfloat16")

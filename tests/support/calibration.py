@@ -5,13 +5,13 @@ from honest import KERNELS
 
 from attncheck.conformance.judging.compare import values
 from attncheck.conformance.judging.judge import judge
-from attncheck.conformance.judging.naming import settle
 from attncheck.conformance.plan.checks import Check, purpose_of
 from attncheck.conformance.plan.inputs import feed_for, fresh_golden, stored_golden
 from attncheck.conformance.reports.summary import causes
 from attncheck.conformance.results.ids import CheckId
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature
+from attncheck.reference.bound import expected_and_bound
 from attncheck.reference.forward import Attention
 from attncheck.runners.sdpa import KernelRunner
 from attncheck.spec.cases import CASES
@@ -58,14 +58,22 @@ def is_a_fault(fault, dtype):
     return True
 
 
-class Replay:
-    """A shared session that returns these outputs."""
+class BlackBox:
+    """A shared session of an implementation with this fault."""
 
-    def __init__(self, outputs):
-        self.outputs, self.ran = outputs, {}
+    is_a_call = False
 
-    def run(self, problem):
-        return self.outputs
+    def __init__(self, fault):
+        self.fault, self.ran = fault, {}
+
+    def run(self, problem, layouts=()):
+        exact = Attention(problem)
+        if self.fault.when(exact):
+            outputs = self.fault.outputs(exact, self.fault.settings[0])
+        else:
+            outputs, _ = expected_and_bound(problem)
+        with np.errstate(all="ignore"):
+            return {name: problem.precision.round(x) for name, x in outputs.items()}
 
     def forget(self):
         pass
@@ -82,8 +90,8 @@ def named_cause(fault, dtype, most=25):
             check = Check(
                 CheckId.parse(f"{case.name}/direct/box/{dtype}"), signature, purpose_of(case)
             )
-            results.append(judge(check, Replay(outputs)))
+            results.append(judge(check, BlackBox(fault)))
         if len(results) == most:
             break
-    groups = causes(settle(results), "fail")
+    groups = causes(results, "fail")
     return groups[0].example.cause if groups else None

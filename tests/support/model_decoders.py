@@ -120,6 +120,8 @@ def with_a_static_cache(path, **options):
     def body(model, tokens, places, *past):
         x, present, slots = model.words(tokens), [], torch.arange(CAPACITY)
         shown = slots <= places[:, None]
+        if model.fault == "mask-shifted":
+            shown = slots <= places[:, None] + places.shape[0]
         if model.fault == "last-slot":
             shown = shown | (slots == CAPACITY - 1)
         for index in range(LAYERS):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from attncheck.spec.cases import CASES
+
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("attncheck"))
 
@@ -65,3 +67,7 @@ def cancelled(arguments, how, sign, env=None):
 
 def results(path):
     return {result["id"]: result for result in json.loads(path.read_text())["results"]}
+
+
+DESIGNED = sorted({name.partition(".")[0] + "." for name in CASES})
+"""Patterns for all but the sweep."""

@@ -50,6 +50,13 @@ class Anatomy:
         return self.diagonal is not None or _hides_ahead(marked) or _hides_ahead(marked.mT)
 
     @property
+    def has_a_diagonal(self) -> bool:
+        """Whether, wherever the diagonal lies, each query sees one key more than the last."""
+        seen = (~np.atleast_2d(self.hiding.marked)).sum(axis=-1)
+        steps = np.diff(seen, axis=-1)
+        return bool((steps == 1).any() and np.isin(steps, (0, 1)).all())
+
+    @property
     def hides_own_key(self) -> bool:
         """Whether the last query is kept from the last key, though not from all of them."""
         queries, keys = self.geometry.queries, self.geometry.keys

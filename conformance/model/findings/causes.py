@@ -105,7 +105,7 @@ CACHE_POSITION = Cause(
 )
 CACHE_ALIGNMENT = Cause(
     "cache-alignment",
-    "cached decoding differs from prefill: the causal mask is not aligned to the cache at {}",
+    "the causal mask is not aligned to the cache at {}",
     "offset the mask's diagonal by the length of the cache",
 )
 CACHE_MISMATCH = Cause(

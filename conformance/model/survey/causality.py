@@ -52,4 +52,8 @@ def causal_cause(anatomy: Anatomy) -> Cause:
         return causes.SOFTMAX_AXIS
     if anatomy.hides_own_key and geometry.queries == geometry.keys:
         return causes.CAUSAL_TOO_STRICT  # The first query sees nothing, so it averages every key.
-    return causes.CAUSAL_LEAK if anatomy.is_causal else causes.CAUSAL_MASK_MISSING
+    if anatomy.is_causal:
+        return causes.CAUSAL_LEAK
+    if not anatomy.has_a_diagonal:
+        return causes.CAUSAL_MASK_MISSING
+    return causes.CAUSAL_LEAK if geometry.queries == geometry.keys else causes.CACHE_ALIGNMENT

@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 from honest import wide
-from running import attncheck, results
+from running import DESIGNED, attncheck, results
 
 from attncheck.conformance.kernel import check_kernel
 
@@ -33,10 +33,23 @@ def file(tmp_path):
 
 
 def test_a_correct_kernel_passes_everything_with_gradients(file, tmp_path):
-    attncheck("kernel", f"{file}:good", "--grad", "--json", out := tmp_path / "out.json")
+    attncheck(
+        "kernel",
+        f"{file}:good",
+        "--grad",
+        "--dtype",
+        "float16",
+        "--json",
+        out := tmp_path / "out.json",
+    )
     found = results(out).values()
-    assert {(result["runtime"], result["status"]) for result in found} == {("good", "pass")}
-    assert {"grad", "cache", "window", "all-masked"} <= {result["tags"][0] for result in found}
+    assert {(result["runtime"], result["status"], result["known_as"]) for result in found} == {
+        ("good", "pass", None),
+        ("good", "known", "torch-cpu-flash-nan-query"),
+    }
+    assert {"sweep", "grad", "cache", "window", "all-masked"} <= {
+        result["tags"][0] for result in found
+    }
 
 
 def test_crashes_exceptions_and_limits_each_get_their_status(file, tmp_path):
@@ -71,8 +84,8 @@ def test_a_wrong_backward_shows_only_with_grad():
             q.register_hook(lambda gradient: gradient * factor)
         return wide(q, k, v, scale=scale, **options)
 
-    assert check_kernel(unscaled, pattern="causal").exit_status == 0
-    report = check_kernel(unscaled, pattern="causal", grad=True)
+    assert check_kernel(unscaled, pattern="causal.").exit_status == 0
+    report = check_kernel(unscaled, pattern="grad.causal", grad=True)
     assert {result.cause for result in report.results if result.failed} == {"backward-unscaled"}
 
 
@@ -129,8 +142,8 @@ def test_grad_is_owed_a_backward_pass(function, reason):
             raise NotImplementedError
         return function.apply(q, k, v)
 
-    assert check_kernel(kernel, dtypes="float32").exit_status == 0
-    status, why = check_kernel(kernel, dtypes="float32", grad=True).verdict()
+    assert check_kernel(kernel, dtypes="float32", pattern=DESIGNED).exit_status == 0
+    status, why = check_kernel(kernel, dtypes="float32", pattern=DESIGNED, grad=True).verdict()
     assert (status, reason in why) == (1, True)
 
 

@@ -64,3 +64,10 @@ def test_a_decoder_in_two_files(judge, path, fault):
     report = judge(later)
     assert "on the cache from decoder.onnx" in remarks(report)
     assert causes(report) == ({"cache-mismatch", "cache-position"} if fault else set())
+
+
+def test_a_static_mask_that_is_shifted_by_the_new_tokens_is_misaligned_and_not_missing(judge, path):
+    report = judge(decoders.with_a_static_cache(path, fault="mask-shifted"))
+    causes = {result.cause for result in report.results if result.failed}
+    assert "cache-alignment" in causes
+    assert "causal-mask-missing" not in causes
