@@ -23,7 +23,7 @@ _PARTIAL_FITS_TRIED = 3
 
 def suspect_that_fits(seen: Sighting, suspects: Iterable[str]) -> Explanation | None:
     named = (FAULTS[name] for name in suspects if name in FAULTS)
-    return next(filter(None, (_fitting(seen, fault) for fault in named)), None)
+    return next(filter(None, (_fitting(seen, fault, is_expected=True) for fault in named)), None)
 
 
 def explanations(seen: Sighting) -> list[Explanation]:
@@ -72,8 +72,9 @@ def _guesses(seen: Sighting, fault: Fault) -> list[Guess]:
     return [Guess(fault, setting) for setting in settings]
 
 
-def _fitting(seen: Sighting, fault: Fault) -> Explanation | None:
-    return next(((guess,) for guess in _guesses(seen, fault) if seen.fits([guess])), None)
+def _fitting(seen: Sighting, fault: Fault, is_expected: bool = False) -> Explanation | None:
+    alone = ((guess,) for guess in _guesses(seen, fault))
+    return next((each for each in alone if seen.fits(each, is_expected)), None)
 
 
 def _pairs(seen: Sighting) -> Iterator[Explanation]:

@@ -111,28 +111,28 @@ class Sighting:
         predicted = self.predicted(guesses)
         return any(not ratios(self.golden, n, x).max() < _PLAIN for n, x in predicted.items())
 
-    def fits(self, guesses: Sequence[Guess]) -> bool:
-        """Whether these faults reproduce the outputs."""
+    def fits(self, guesses: Sequence[Guess], is_expected: bool = False) -> bool:
+        """Whether these faults reproduce the outputs. One that was expected is no chance find."""
         if self.glimpse is not self:
             if self._is_large and any(guess.fault.rough for guess in guesses):
                 # Rounding is slow to imitate, and all else is less wrong than the glimpse.
-                return self.glimpse._reproduced_by(guesses)
+                return self.glimpse._reproduced_by(guesses, is_expected)
             misfits = self.glimpse.misfits(guesses)["out"]
             if misfits.against_leeway.max() > 4:  # Its few columns understate the fault's effect.
                 return False
-        return self._reproduced_by(guesses)
+        return self._reproduced_by(guesses, is_expected)
 
     @property
     def _is_large(self) -> bool:
         return self.got["out"].size * self.problem.sizes.total > _MANY_PRODUCTS
 
-    def _reproduced_by(self, guesses: Sequence[Guess]) -> bool:
+    def _reproduced_by(self, guesses: Sequence[Guess], is_expected: bool) -> bool:
         left = before = 0.0
         for name, misfits in self.misfits(guesses).items():
             if misfits.against_leeway.max(initial=0) > 1:
                 return False
             wrong = (self.over[name] > 1).any(self.golden.outputs[name].column_axes, keepdims=True)
-            counted = wrong | (self.worst < _FAINT)
+            counted = wrong | (self.worst < _FAINT and not is_expected)
             left += float(((misfits.left * counted) ** 2).sum())
             before += float(((misfits.before * counted) ** 2).sum())
         return left <= _MOST_ERROR_LEFT**2 * before
