@@ -70,7 +70,7 @@ class Confirmation:
     @cached_property
     def _tie_breakers(self) -> list[Sighting]:
         plain = map(_with_plain_contents, _stretched_twice(self._problem))
-        return [*self._of_other_shapes, *self._seen(*plain)]
+        return [*self._of_other_shapes, *self._seen(*plain, _with_smaller_scores(self._problem))]
 
     def _seen(self, *problems: Problem) -> list[Sighting]:
         return [seen.only(list(self._first.got)) for seen in map(self._look, problems) if seen]
@@ -95,6 +95,11 @@ def _with_other_values(problem: Problem) -> Problem:
     """The scores stay, and with them whatever sets the fault off."""
     problem = _edited(problem, _VALUES, lambda x: np.roll(x, (1, 1), axis=(-2, -1)))
     return _edited(problem, _SOURCES, lambda x: np.roll(x, 1, axis=-1))
+
+
+def _with_smaller_scores(problem: Problem) -> Problem:
+    """Of two overflows, this leaves only the one that comes sooner."""
+    return _edited(problem, ("q",), lambda x: problem.precision.round(x.astype(np.float32) / 8))
 
 
 def _with_plain_contents(problem: Problem) -> Problem:

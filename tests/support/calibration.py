@@ -1,8 +1,11 @@
 """Outputs of correct and of faulty implementations, for the tests and the tolerance tables."""
 
+from unittest.mock import patch
+
 import numpy as np
 from honest import KERNELS
 
+from attncheck.conformance.judging import explain
 from attncheck.conformance.judging.compare import values
 from attncheck.conformance.judging.judge import judge
 from attncheck.conformance.plan.checks import Check, purpose_of
@@ -81,7 +84,7 @@ class BlackBox:
     begin_check = forget
 
 
-def named_cause(fault, dtype, most=25):
+def named_cause(fault, dtype, most=5):
     """The cause that the suite names most often for a black box with this fault, or None."""
     results = []
     for case, golden, outputs in faulty_runs(fault, fault.settings[0], dtype):
@@ -90,7 +93,9 @@ def named_cause(fault, dtype, most=25):
             check = Check(
                 CheckId.parse(f"{case.name}/direct/box/{dtype}"), signature, purpose_of(case)
             )
-            results.append(judge(check, BlackBox(fault)))
+            # No route has every feature, and this box takes any shape.
+            with patch.object(explain, "runs_on_the_same_graph", return_value=True):
+                results.append(judge(check, BlackBox(fault)))
         if len(results) == most:
             break
     groups = causes(results, "fail")

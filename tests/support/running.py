@@ -11,8 +11,6 @@ from pathlib import Path
 
 import psutil
 
-from attncheck.spec.cases import CASES
-
 ROOT = Path(__file__).parents[2]
 COMMAND = str(Path(sys.executable).with_name("attncheck"))
 
@@ -69,5 +67,8 @@ def results(path):
     return {result["id"]: result for result in json.loads(path.read_text())["results"]}
 
 
-DESIGNED = sorted({name.partition(".")[0] + "." for name in CASES})
-"""Patterns for all but the sweep."""
+DESIGNED = [
+    *("core.", "heads.", "cross.", "causal.", "window.", "padding.", "mask.", "all-masked."),
+    *("position.", "cache.", "length.", "numerics.", "property."),
+]
+"""Patterns for all that any kernel gets, but for the sweep and the gradients."""

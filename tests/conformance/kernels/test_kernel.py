@@ -143,7 +143,9 @@ def test_grad_is_owed_a_backward_pass(function, reason):
         return function.apply(q, k, v)
 
     assert check_kernel(kernel, dtypes="float32", pattern=DESIGNED).exit_status == 0
-    status, why = check_kernel(kernel, dtypes="float32", pattern=DESIGNED, grad=True).verdict()
+    status, why = check_kernel(
+        kernel, dtypes="float32", pattern=[*DESIGNED, "grad."], grad=True
+    ).verdict()
     assert (status, reason in why) == (1, True)
 
 
