@@ -2,6 +2,7 @@
 
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 from measure import table
 
@@ -40,3 +41,5 @@ for name, entry in {entry.id: entry for entry in load_baseline().shipped}.items(
     texts = (text[0].upper() + text[1:] for text in (entry.reason, entry.remedy))
     faults.append((f"`{name}`", *texts, len(seen[name]), example))
 table(("Fault", "What happens", "Remedy", "Checks", "Example"), faults)
+
+print(Path(__file__).with_name("other_findings.md").read_text(encoding="utf-8"), end="")

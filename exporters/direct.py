@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..spec.artefacts import Artefact, Call
+from ..spec.artefacts import Artefact, Call, Keyword
 from ..spec.problem import Form, Sizes
 from ..spec.visibility import as_one_mask
 from .route import SDPA_ALONE, Route, Signature, needs_explicit_mask
@@ -18,18 +18,23 @@ def _call(signature: Signature) -> Call:
     """Only arguments that differ from their defaults are passed, as a caller would."""
     form, sizes = signature.form, signature.example
     flags = {"is_causal": form.causal, "enable_gqa": sizes.heads != sizes.kv_heads}
-    keywords: dict[str, bool | float] = {name: True for name, on in flags.items() if on}
+    keywords: dict[str, Keyword] = {name: True for name, on in flags.items() if on}
     if form.scale is not None:
         keywords["scale"] = form.scale
+    if form.softcap:
+        keywords["softcap"] = form.softcap
     layouts = tuple((name, "packed") for name in "qkv") if form.packed else ()
-    gradients = tuple(out.name[1:] for out in form.outputs.values() if out.source == "backward")
-    return Call(tuple(keywords.items()), layouts, gradients)
+    return Call(tuple(keywords.items()), layouts, gradients_of(form), wants_lse=form.lse)
+
+
+def gradients_of(form: Form) -> tuple[str, ...]:
+    return tuple(out.name[1:] for out in form.outputs.values() if out.source == "backward")
 
 
 ROUTES = (
     Route(
         "direct",
-        SDPA_ALONE | {"grad", "bias_grad"},
+        SDPA_ALONE | {"grad", "bias_grad", "softcap", "sinks", "lse"},
         _as_call,
         _call,
         gives=Artefact.CALL,

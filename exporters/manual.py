@@ -8,7 +8,7 @@ from .route import BLOCKS, MASKS, Route, Signature, needs_explicit_mask
 
 _MULTIHEAD = BLOCKS | MASKS | {"causal", "weights"}
 # Rotation and the past are the same module as on the other routes, and are tested there.
-_BY_HAND = _MULTIHEAD | {"window", "scale", "softcap", "cache:static"}
+_BY_HAND = _MULTIHEAD | {"window", "scale", "softcap", "cache:static", "sinks", "performer"}
 
 
 def _as_written(form: Form, sizes: Sizes) -> Form | None:

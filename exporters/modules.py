@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -21,7 +22,9 @@ def sdpa(form: Form, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> tu
     return (attend(q, k, v, mask, is_causal=form.causal, scale=form.scale, enable_gqa=grouped),)
 
 
-def by_hand(form: Form, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:
+def by_hand(
+    form: Form, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, sinks: Tensor | None = None
+) -> tuple[Tensor, ...]:
     """As tutorials and most model code write it, with no guard for empty rows."""
     scores = torch.einsum("bhld,bhsd->bhls", q, k) if form.block else q @ k.transpose(-2, -1)
     scores = scores * (q.shape[-1] ** -0.5 if form.scale is None else form.scale)
@@ -31,8 +34,22 @@ def by_hand(form: Form, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) ->
         scores = scores.masked_fill(_future(q.shape[2], k.shape[2]), -math.inf)
     if mask is not None:
         scores = scores.masked_fill(~mask, -math.inf) if form.mask == "bool" else scores + mask
-    weights = scores.softmax(-1)
+    if sinks is None:
+        weights = scores.softmax(-1)
+    else:
+        column = sinks[:, None, None].expand(*scores.shape[:3], 1)
+        weights = torch.cat([scores, column], -1).softmax(-1)[..., :-1]
     return (weights @ v, weights) if form.weights else (weights @ v,)
+
+
+def _performer(form: Form, q: Tensor, k: Tensor, v: Tensor, features: Tensor) -> Tensor:
+    """In linear time: the keys' features meet the values before they meet the queries'."""
+    scaled = (x * q.shape[-1] ** -0.25 for x in (q, k))
+    q, k = (torch.exp(x @ features.T - x.square().sum(-1, keepdim=True) / 2) for x in scaled)
+    if not form.causal:
+        return q @ (k.transpose(-2, -1) @ v) / (q @ k.sum(2)[..., None])
+    states = (k[..., None] * v[..., None, :]).cumsum(2)
+    return (q[..., None] * states).sum(-2) / (q * k.cumsum(2)).sum(-1, keepdim=True)
 
 
 class Layer(nn.Module):
@@ -61,7 +78,10 @@ class Layer(nn.Module):
         if form.cache:
             k, v = torch.cat([given["past_key"], k], 2), torch.cat([given["past_value"], v], 2)
             present = (k, v)
-        out, *weights = self.core(form, q, k, v, given.get("mask"))
+        if form.performer:
+            return (_performer(form, q, k, v, given["features"]),)
+        core = partial(by_hand, sinks=given["sinks"]) if form.sinks else self.core
+        out, *weights = core(form, q, k, v, given.get("mask"))
         if form.block:
             out = self.linear["o"](join_heads(out))
         return (out, *present, *weights)
@@ -113,10 +133,15 @@ class Operator(nn.Module):
         form, given = self.form, dict(zip(self.names, tensors, strict=True))
         q, k, v = given["q"], given["k"], given["v"]
         if form.rope:
-            where = _positions(q, given).expand(q.shape[0], -1)
+            where = given.get("position_ids", _positions(q, given).expand(q.shape[0], -1))
             q, k = (
                 torch.onnx.ops.rotary_embedding(
-                    x, given["cos"], given["sin"], where, interleaved=form.rope == "interleaved"
+                    x,
+                    given["cos"],
+                    given["sin"],
+                    where,
+                    interleaved=form.rope == "interleaved",
+                    rotary_embedding_dim=form.rotated,
                 )
                 for x in (q, k)
             )

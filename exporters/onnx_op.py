@@ -8,8 +8,8 @@ from .text import around_packed, from_text, node
 
 _EVERY_OPSET = MASKS | {"causal", "scale", "softcap", "cache:past", "packed", "weights"}
 _SUPPORTS = {
-    23: _EVERY_OPSET | ROPES,
-    24: _EVERY_OPSET | {"cache:static"},
+    23: _EVERY_OPSET | ROPES | {"rotated", "position_ids"},
+    24: _EVERY_OPSET | {"cache:static", "present"},
     25: _EVERY_OPSET | {"cache:static", "window"},
 }
 

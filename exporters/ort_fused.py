@@ -3,12 +3,16 @@
 from dataclasses import replace
 
 from ..spec.problem import Form, Sizes
+from ..spec.storing import LARGEST_CODE
 from ..spec.visibility import as_one_mask
+from . import codes
 from .route import CACHES, MASKS, ROPES, Route, Signature
 from .text import around_packed, from_text, node
 
 _OPSETS = '"": 20, "com.microsoft": 1'
 _HEADS = ("heads", "kv_heads")
+_GROUP_QUERY = ROPES | {"causal", "window", "scale", "softcap", "cache:past", "packed", "present"}
+_GROUP_QUERY |= {"rotated", "sinks", "per_channel", *(f"quantised:{kind}" for kind in LARGEST_CODE)}
 
 
 def _as_multi_head(form: Form, sizes: Sizes) -> Form | None:
@@ -64,17 +68,20 @@ def _group_query(signature: Signature) -> bytes:
         "lasts = Expand (last, items)",
         "seqlens = Cast <to = 6> (lasts)",
     ]
+    suffix = codes.SUFFIX if form.quantised else ""
+    scales = '"PER_CHANNEL"' if form.per_channel else '"PER_TENSOR"'
+    optional = ("cos", "sin", "position_ids", "mask", "sinks", "k_scale", "v_scale")
     attention = node(
-        ["out3", "present_key", "present_value"],
+        ["out3", f"present_key{suffix}", f"present_value{suffix}"],
         "com.microsoft.GroupQueryAttention",
         [
             "q3",
             "k3",
             "v3",
-            *_past(form),
+            *(name + suffix for name in _past(form)),
             "seqlens",
             "total",
-            *(("cos", "sin") if form.rope else ()),
+            *(name if name in form.inputs else "" for name in optional),
         ],
         num_heads=sizes.heads,
         kv_num_heads=sizes.kv_heads,
@@ -84,8 +91,12 @@ def _group_query(signature: Signature) -> bytes:
         local_window_size=(form.window[0] or 0) + 1 if form.window else None,
         do_rotary=int(bool(form.rope)),
         rotary_interleaved=int(form.rope == "interleaved"),
+        k_quant_type=scales if form.quantised else None,
+        v_quant_type=scales if form.quantised else None,
+        kv_cache_bit_width={"": None, "int4": 4}.get(form.quantised, 8),
     )
-    return from_text(signature, _OPSETS, around_packed(signature, [*nodes, attention]))
+    nodes += codes.around(attention, signature) if form.quantised else [attention]
+    return from_text(signature, _OPSETS, around_packed(signature, nodes))
 
 
 def _past(form: Form) -> list[str]:
@@ -95,7 +106,7 @@ def _past(form: Form) -> list[str]:
 ROUTES = (
     Route(
         "ort-fused+mha",
-        MASKS | CACHES | {"causal", "window", "scale", "packed"},
+        MASKS | CACHES | {"causal", "window", "scale", "packed", "present"},
         _as_multi_head,
         _multi_head,
         _HEADS,
@@ -105,7 +116,7 @@ ROUTES = (
     ),
     Route(
         "ort-fused+gqa",
-        ROPES | {"causal", "window", "scale", "softcap", "cache:past", "packed"},
+        _GROUP_QUERY,
         _as_group_query,
         _group_query,
         _HEADS,

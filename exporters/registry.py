@@ -1,12 +1,12 @@
 """Every route by label, and the checks that every graph must pass."""
 
 from ..spec.artefacts import Call
-from . import direct, manual, onnx_op, ort_fused, safe, sdpa
+from . import direct, flash, manual, onnx_op, ort_fused, safe, sdpa, serving_ops
 from .route import Route, Signature
 
 ROUTES: dict[str, Route] = {
     route.label: route
-    for file in (sdpa, manual, onnx_op, ort_fused, safe, direct)
+    for file in (sdpa, manual, onnx_op, serving_ops, ort_fused, safe, direct, flash)
     for route in file.ROUTES
 }
 ROUTE_CHOICES = tuple(dict.fromkeys([*(route.name for route in ROUTES.values()), *ROUTES]))

@@ -1,7 +1,7 @@
 """What a route is: which cases it can express, and how it builds a graph for them."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from ..spec.artefacts import Artefact, Call
 from ..spec.case import Case
@@ -42,7 +42,8 @@ class Signature:
     def example(self) -> Sizes:
         """Sizes to trace with. They differ from each other, and from those of nearly every case."""
         sizes = Sizes(4, 5, 5, 6, 10, 14, 12, 12 if self.one_head_size else 18)
-        if self.form.block == "self" or self.form.rope:
+        form = self.form
+        if form.block == "self" or form.rope or (form.performer and form.causal):
             sizes = replace(sizes, keys=sizes.queries)
         return replace(
             sizes, **{"past": sizes.past * (self.form.cache == "past"), **dict(self.fixed)}
@@ -51,7 +52,7 @@ class Signature:
     def shape(self, axes: tuple[str, ...]) -> list[int | str]:
         """The size of each constant axis and the name of each dynamic one."""
         fixed = dict(self.fixed)
-        constant = {"1", "width", "half_size", *fixed}
+        constant = {"width", "half_size", *fixed, *filter(str.isdigit, axes)}
         named = ["head_size" if a == "value_size" and self.one_head_size else a for a in axes]
         return [self.example.of(a) if a in constant or "batch" in fixed else a for a in named]
 
@@ -77,6 +78,8 @@ class Route:
     """A pattern for the runtimes that its graphs are meant for."""
     is_swept: bool = False
     """Whether it takes the sweep: it reaches fused kernels, and its graphs cost little to make."""
+    sweeps_instead: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """For each of the sweep's ways to hide keys that it cannot say, some that it can."""
 
     @property
     def name(self) -> str:
@@ -99,7 +102,7 @@ class Route:
         fixes = set(vars(case.sizes)) if self.static else set(self.fixes)
         if case.sizes.heads != case.sizes.kv_heads or form.block or form.packed:
             fixes |= {"heads", "kv_heads"}
-        if form.block or form.rope:
+        if form.block or form.rope or form.quantised:
             fixes |= {"head_size", "value_size"}
         if "heads" not in fixes and form.mask_axes not in _OWN_GRAPH:
             # One graph for all the other masks of a rank, or there would be thirty more exports.

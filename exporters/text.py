@@ -22,7 +22,9 @@ def from_text(signature: Signature, opsets: str, nodes: list[str]) -> bytes:
     return bytes(onnx.parser.parse_model(text).SerializeToString())
 
 
-def node(outputs: list[str], operator: str, inputs: list[str], **attributes: float | None) -> str:
+def node(
+    outputs: list[str], operator: str, inputs: list[str], **attributes: float | str | None
+) -> str:
     """A node. An empty name skips an optional input or output, and None an attribute."""
 
     def listed(names: list[str]) -> str:

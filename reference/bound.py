@@ -11,25 +11,18 @@ import numpy as np
 from ..spec.dtypes import FLOAT32_UNIT, Array, Tensors
 from ..spec.problem import Problem
 from .backward import Gradients
-from .forward import Attention, join_heads, pairs, split_heads
-
-SAFETY = 3.0
-"""Independent roundings add in quadrature; the bound is this many times their root."""
-SCALE_ROUNDINGS = 3.0
-"""The scale may be computed in the dtype, and its root applied to both Q and K."""
-_SUM_UNIT = 2.0**-23
-"""One float32 addition, which may truncate."""
-_DRIFT_UNIT = 2.0**-24
-"""What a sum that truncates may lose with each term: half of its last place on average. Tensor
-cores truncate less often, and three whole places for every eight terms is still less."""
-_TERMS_AT_ONCE = 8
-"""Tensor cores take this many terms in a step, and truncate unless all of them are zero."""
-_EXP_UNIT = 2.0**-20
-"""Vectorised exp is accurate to about 16 roundoffs of float32, whatever the dtype."""
+from .forward import Attention, join_heads, split_heads
+from .linear import Recurrence
+from .linear_bound import linear_bounds
+from .units import DRIFT_UNIT, EXP_UNIT, SAFETY, SCALE_ROUNDINGS, SUM_UNIT, TERMS_AT_ONCE
 
 
 def expected_and_bound(problem: Problem, rows: Array | None = None) -> tuple[Tensors, Tensors]:
     """The exact outputs at these rows of queries, and the error allowed in each element."""
+    if problem.form.rule:
+        recurrence = Recurrence(problem, rows)
+        bounds = linear_bounds(recurrence)
+        return {name: getattr(recurrence, name) for name in bounds}, bounds
     return with_bound(Attention(problem, rows))
 
 
@@ -47,7 +40,7 @@ def with_bound(whole: Attention) -> tuple[Tensors, Tensors]:
         values, errors = zip(*parts[output.name], strict=True)
         expected[output.name] = np.concatenate(values, axis=output.row_axis)
         bound[output.name] = np.concatenate(errors, axis=output.row_axis)
-    if whole.form.cache == "past":
+    if "present_key" in whole.form.outputs:
         expected |= {"present_key": whole.present_key, "present_value": whole.present_value}
         bound["present_key"] = SAFETY * np.sqrt(_present_key_var(whole))
         bound["present_value"] = np.zeros_like(whole.present_value)
@@ -103,7 +96,7 @@ def _incoming_var(a: Attention, name: str) -> Array:
     var = np.zeros_like(x)
     if a.form.rope:
         # Two products and their sum, none larger than the length of the pair.
-        first, second = pairs(a.form.rope, x.shape[3])
+        first, second = a.pairs
         length = x[..., first] ** 2 + x[..., second] ** 2
         var[..., first] = var[..., second] = 2 * a.problem.precision.unit**2 * length
     return var
@@ -121,12 +114,12 @@ def _linear_var(a: Attention, x: Array, name: str) -> Array:
 
 def _sum_var(count: int, total: Array, squares: Array) -> Array:
     """Adding `count` terms one by one: each partial sum is rounded."""
-    return np.asarray(_SUM_UNIT**2 * count * (total**2 / 3 + squares / 2))
+    return np.asarray(SUM_UNIT**2 * count * (total**2 / 3 + squares / 2))
 
 
 def _drift(count: int | Array, total: Array, squares: Array) -> Array:
     """Truncations all lean toward zero, so they add up in full and not in quadrature."""
-    return np.asarray(_DRIFT_UNIT * count * np.sqrt(total**2 + squares))
+    return np.asarray(DRIFT_UNIT * count * np.sqrt(total**2 + squares))
 
 
 def _drift_var(count: int, total: Array, squares: Array) -> Array:
@@ -141,20 +134,22 @@ class _Error:
         self.a, self.operands, self.precision = a, operands.at(a.keys), a.problem.precision
         self.unit, self.operand_unit = self.precision.unit, self.precision.operand_unit
         # Truncation shrinks all the scores of a row, much as a smaller scale would.
-        self.scale_error = SCALE_ROUNDINGS * self.operand_unit + _DRIFT_UNIT * a.sizes.head_size
+        self.scale_error = SCALE_ROUNDINGS * self.operand_unit + DRIFT_UNIT * a.sizes.head_size
 
     @cached_property
     def logit_var(self) -> Array:
         a, operands, unit = self.a, self.operands, self.unit
+        if a.form.performer:
+            return self.exponent_var(a.q) + self.exponent_var(a.k).mT
         # Q and K may each be scaled and rounded before they meet.
-        drift_var = (_DRIFT_UNIT * a.sizes.head_size / SAFETY) ** 2
-        per_product = 2 * self.operand_unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 2 + drift_var
+        drift_var = (DRIFT_UNIT * a.sizes.head_size / SAFETY) ** 2
+        per_product = 2 * self.operand_unit**2 + SUM_UNIT**2 * a.sizes.head_size / 2 + drift_var
         q_var = per_product * a.q**2 + operands.q_var[:, :, a.rows]
         var = (a.scale**2 * q_var) @ operands.k_squared.mT
         if operands.k_var is not None:
             var += (a.scale * a.q) ** 2 @ operands.k_var.mT
         # The product is stored before and after the scale.
-        var += (2 * unit**2 + _SUM_UNIT**2 * a.sizes.head_size / 3 + drift_var) * a.scores**2
+        var += (2 * unit**2 + SUM_UNIT**2 * a.sizes.head_size / 3 + drift_var) * a.scores**2
         if cap := a.form.softcap:
             var = var * self.slope**2 + 3 * (unit * a.capped) ** 2 + (2 * FLOAT32_UNIT * cap) ** 2
         # Then with the bias, less the peak, and as the logarithm of the weight.
@@ -163,7 +158,14 @@ class _Error:
         var += unit**2 * (
             logits**2 + a.bias**2 + below_peak**2 + (below_peak - np.log(a.total)) ** 2
         )
-        return np.asarray(var + (unit**2 + _EXP_UNIT**2))
+        return np.asarray(var + (unit**2 + EXP_UNIT**2))
+
+    def exponent_var(self, x: Array) -> Array:
+        """For each token, that of the worst of its random features, with the sums they enter."""
+        a, squares = self.a, x**2 * self.a.scale
+        length, products = squares.sum(-1, keepdims=True), squares @ a.inputs["features"].T ** 2
+        sizes = 4 + 3 * products + 3 * length**2 + 3 * a.exponents(x) ** 2
+        return np.asarray(self.operand_unit**2 * sizes.max(axis=-1, keepdims=True) + EXP_UNIT**2)
 
     @cached_property
     def below_peak(self) -> Array:
@@ -188,6 +190,25 @@ class _Error:
         return np.asarray(highest**2 * np.minimum(var, SAFETY ** (-2)))
 
     @cached_property
+    def sink_var(self) -> Array | float:
+        """A sink is a key whose value is zero. It may also meet the rest as a log-sum-exp."""
+        a = self.a
+        if not a.form.sinks:
+            return 0.0
+        lse = a.peak + np.log(a.total)
+        var = self.unit**2 * (1 + 2 * a.sinks**2 + 2 * (a.sinks - lse) ** 2 + lse**2) + EXP_UNIT**2
+        return np.asarray(np.exp(2 * (a.sinks - lse)) * var)
+
+    @cached_property
+    def lse(self) -> Array:
+        a = self.a
+        value = a.peak + np.log(a.total)
+        var = self.weight_var.sum(axis=-1, keepdims=True) + self.sink_var + EXP_UNIT**2
+        var += self.unit**2 * (1 + value**2 + np.log(a.total) ** 2) + SUM_UNIT**2 * a.sizes.total
+        shared = self.scale_error * abs(np.vecdot(a.weights, a.scores * self.slope))[..., None]
+        return np.asarray(SAFETY * np.sqrt(var) + shared + DRIFT_UNIT * a.sizes.total)[..., 0]
+
+    @cached_property
     def normaliser(self) -> Array:
         """The relative error of a whole row whose weights are taken as exp(logit - logsumexp)."""
         a = self.a
@@ -210,7 +231,7 @@ class _Error:
         a, operands, out = self.a, self.operands, self.a.context
         count, by_key = a.sizes.total, self.weight_var
         spread = by_key @ operands.v_squared - 2 * out * (by_key @ a.v)
-        spread += out**2 * by_key.sum(axis=-1, keepdims=True)
+        spread += out**2 * (by_key.sum(axis=-1, keepdims=True) + self.sink_var)
         squared_weights = a.weights**2
         squares = squared_weights @ operands.v_squared
         # Each weight and each value is an operand; the total and the quotient are stored.
@@ -219,7 +240,7 @@ class _Error:
         if operands.v_var is not None:
             var += squared_weights @ operands.v_var
         nonzero_terms = a.visible.astype(np.float32) @ operands.v_is_nonzero
-        steps = np.minimum(count, _TERMS_AT_ONCE * nonzero_terms.astype(float))
+        steps = np.minimum(count, TERMS_AT_ONCE * nonzero_terms.astype(float))
         drift = _drift(steps, out, squares)
         shared = self.scale_error * abs(self.pull @ a.v) + self.normaliser * abs(out)
         return np.asarray(SAFETY * np.sqrt(var) + drift + shared + self.underflow)
@@ -242,7 +263,8 @@ class _Error:
     @cached_property
     def weights(self) -> Array:
         a, own = self.a, self.weight_var
-        others = own.sum(axis=-1, keepdims=True) + 2 * self.unit**2 + _SUM_UNIT**2 * a.sizes.total
+        others = own.sum(axis=-1, keepdims=True) + self.sink_var
+        others += 2 * self.unit**2 + SUM_UNIT**2 * a.sizes.total
         shared = self.scale_error * abs(self.pull) + self.normaliser * a.weights
         return np.asarray(
             SAFETY * np.sqrt(own + a.weights**2 * others)
@@ -263,7 +285,7 @@ def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
     row_var += (weight_var * g.dweights**2 + a.weights**2 * dweight_var).sum(axis=-1, keepdims=True)
     dscore_var = weight_var * (g.dweights - g.row_term) ** 2 + a.weights**2 * dweight_var
     dscore_var += (unit * a.weights * g.dweights) ** 2 + tiny**2 * a.visible
-    dscore_var += (3 * unit**2 + _SUM_UNIT**2 * length) * g.dscores**2
+    dscore_var += (3 * unit**2 + SUM_UNIT**2 * length) * g.dscores**2
     # Differentiating through the peak hands what is left of a row's zero sum to the peak's key.
     residue = 2 * g.row_term**2 + ((a.weights * g.dweights) ** 2).sum(axis=-1, keepdims=True)
     dscore_var += (a.terms == 1) * unit**2 * residue
@@ -272,7 +294,7 @@ def _gradient_bounds(g: Gradients, error: _Error) -> Tensors:
         return {"dmask": own + SAFETY * unit * abs(g.dmask)}
     dq_var = g.scale**2 * (dscore_var @ a.k**2 + row_var * (a.weights @ a.k) ** 2)
     dk_var = g.scale**2 * (dscore_var + a.weights**2 * row_var).mT @ a.q**2
-    dv_var = (weight_var + _SUM_UNIT**2 * length * a.weights**2).mT @ g.grad_out**2
+    dv_var = (weight_var + SUM_UNIT**2 * length * a.weights**2).mT @ g.grad_out**2
     variances = {"dq": dq_var, "dk": g.grouped(dk_var), "dv": g.grouped(dv_var)}
     queries = a.sizes.queries * (a.sizes.heads // a.sizes.kv_heads)
     of_scores = (g.scale * g.dscores) ** 2

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..spec.dtypes import Array, Tensors
 from ..spec.problem import Problem
+from ..spec.storing import quantised
 from ..spec.visibility import additive_mask, in_reach, query_positions
 
 _SCORES_PER_BLOCK = 2**16
@@ -62,10 +63,12 @@ class Attention:
         """6.2: each pair of features turned by the angle of its token's position."""
         if not self.form.rope:
             return x
-        at = slice(self.sizes.past, self.sizes.past + x.shape[2])
+        at = self.sizes.past + np.arange(x.shape[2])
+        if self.form.position_ids:
+            at = self.inputs["position_ids"].astype(int)[:, None]
         cos, sin = self.inputs["cos"][at], self.inputs["sin"][at]
-        first, second = pairs(self.form.rope, x.shape[3])
-        turned = np.empty_like(x)
+        first, second = self.pairs
+        turned = x.copy()
         turned[..., first] = x[..., first] * cos - x[..., second] * sin
         turned[..., second] = x[..., first] * sin + x[..., second] * cos
         return turned
@@ -74,10 +77,23 @@ class Attention:
         """7.1: the past comes first."""
         return np.concatenate([self.inputs[past], new], 2) if self.form.cache == "past" else new
 
+    def stored(self, x: Array, scale: str) -> Array:
+        """7.6: a quantised cache holds codes, which stand for these values."""
+        return quantised(x, self.inputs[scale], self.form.quantised) if self.form.quantised else x
+
+    def exponents(self, x: Array) -> Array:
+        """10.3: the logarithms of a token's random features."""
+        scaled = x * math.sqrt(self.scale)
+        return np.asarray(scaled @ self.inputs["features"].T - (scaled**2).sum(-1)[..., None] / 2)
+
     def shared(self, x: Array) -> Array:
         """2.2: consecutive query heads share a key and value head."""
         group = self.sizes.heads // self.sizes.kv_heads
         return np.repeat(x, group, axis=1) if group > 1 else x
+
+    @cached_property
+    def pairs(self) -> tuple[slice, slice]:
+        return pairs(self.form.rope, self.form.rotated or self.sizes.head_size)
 
     @cached_property
     def queries(self) -> Array:
@@ -85,11 +101,11 @@ class Attention:
 
     @cached_property
     def present_key(self) -> Array:
-        return self.after("past_key", self.rotated(self.incoming("k")))
+        return self.stored(self.after("past_key", self.rotated(self.incoming("k"))), "k_scale")
 
     @cached_property
     def present_value(self) -> Array:
-        return self.after("past_value", self.incoming("v"))
+        return self.stored(self.after("past_value", self.incoming("v")), "v_scale")
 
     @cached_property
     def q(self) -> Array:
@@ -110,7 +126,10 @@ class Attention:
 
     @cached_property
     def scores(self) -> Array:
-        """1.1"""
+        """1.1, or 10.3"""
+        if self.form.performer:
+            by_feature = self.exponents(self.q)[:, :, :, None] + self.exponents(self.k)[:, :, None]
+            return np.asarray(np.logaddexp.reduce(by_feature, axis=-1))
         return (self.q * self.scale) @ self.k.mT
 
     @cached_property
@@ -134,12 +153,33 @@ class Attention:
     @cached_property
     def visible(self) -> Array:
         """4.5: a key is visible only if no rule hides it."""
-        return self.reach & (self.mask > -np.inf)
+        return self.reach & (self.mask > -np.inf) & self.exists
+
+    @cached_property
+    def exists(self) -> Array:
+        """7.4: in a ragged batch, the rows past an item's number of queries are not there."""
+        if not self.form.ragged:
+            return np.ones((1, 1, 1, 1), bool)
+        return np.asarray(self.rows[:, None] < self.inputs["query_lengths"].reshape(-1, 1, 1, 1))
 
     @cached_property
     def bias(self) -> Array:
-        """3.2: the finite part of the mask."""
-        return np.where(self.mask > -np.inf, self.mask, 0.0)
+        """3.2 and 6.1: the finite part of the mask, and ALiBi."""
+        bias = np.where(self.mask > -np.inf, self.mask, 0.0)
+        return bias - self.slopes * self.distances if self.form.alibi else bias
+
+    @cached_property
+    def slopes(self) -> Array:
+        return self.inputs["slopes"][..., None, None]
+
+    @cached_property
+    def distances(self) -> Array:
+        return np.asarray(abs(self.positions - np.arange(self.sizes.total)[self.keys]))
+
+    @cached_property
+    def sinks(self) -> Array:
+        """6.5: one more logit in each row, or -inf for none."""
+        return self.inputs["sinks"][:, None, None] if self.form.sinks else np.array(-np.inf)
 
     @cached_property
     def logits(self) -> Array:
@@ -148,7 +188,7 @@ class Attention:
     @cached_property
     def peak(self) -> Array:
         """The largest logit of each row, or 0 if it has none."""
-        largest = self.logits.max(axis=-1, keepdims=True)
+        largest = np.maximum(self.logits.max(axis=-1, keepdims=True), self.sinks)
         return np.where(largest > -np.inf, largest, 0.0)
 
     @cached_property
@@ -158,7 +198,7 @@ class Attention:
     @cached_property
     def total(self) -> Array:
         """5.1: a row with no visible key divides its zeros by 1."""
-        total = self.terms.sum(axis=-1, keepdims=True)
+        total = self.terms.sum(axis=-1, keepdims=True) + np.exp(self.sinks - self.peak)
         return np.where(total == 0, 1.0, total)
 
     @cached_property
@@ -173,8 +213,14 @@ class Attention:
     def out(self) -> Array:
         """2.3: a block joins its heads and projects them."""
         if not self.form.block:
-            return self.context
+            return np.where(self.exists, self.context, 0.0) if self.form.ragged else self.context
         return np.asarray(join_heads(self.context) @ self.inputs["wo"].T + self.inputs["bo"])
+
+    @cached_property
+    def lse(self) -> Array:
+        """8.4"""
+        has_a_logit = (self.visible.any(axis=-1, keepdims=True) | self.form.sinks) & self.exists
+        return np.where(has_a_logit, self.peak + np.log(self.total), -np.inf)[..., 0]
 
 
 def split_heads(x: Array, heads: int) -> Array:

@@ -10,6 +10,7 @@ from .bound import expected_and_bound
 from .forward import Attention
 
 _FOLDABLE = {"mask:bool", "mask:add", "causal", "scale", "cache:past", "cache:static"}
+_FOLDABLE |= {"window", "softcap", "ends_aligned", "alibi", "ragged", "page"}
 
 
 def quick_expected_and_bound(problem: Problem, rows: Array) -> tuple[Tensors, Tensors]:
@@ -21,7 +22,7 @@ def quick_expected_and_bound(problem: Problem, rows: Array) -> tuple[Tensors, Te
     whole = Attention(problem, rows)
     by_head = (sizes.batch, sizes.heads, rows.size)
     folded = (sizes.batch, sizes.kv_heads, group * rows.size, -1)
-    mask = np.broadcast_to(np.where(whole.reach, whole.mask, -np.inf), (*by_head, sizes.total))
+    mask = np.broadcast_to(np.where(whole.visible, whole.bias, -np.inf), (*by_head, sizes.total))
     tensors = {
         "q": whole.q.reshape(folded),
         "k": whole.present_key,
@@ -29,7 +30,7 @@ def quick_expected_and_bound(problem: Problem, rows: Array) -> tuple[Tensors, Te
         "mask": mask.reshape(folded),
     }
     as_rows = Problem(
-        Form(mask="add", mask_axes="BHLS", scale=form.scale),
+        Form(mask="add", mask_axes="BHLS", scale=form.scale, softcap=form.softcap),
         replace(sizes, heads=sizes.kv_heads, queries=folded[2], keys=sizes.total, past=0),
         problem.dtype,
         tensors,

@@ -36,6 +36,14 @@ class InputsChanged(RunnerError):
     """The call wrote to one of its inputs."""
 
 
+class WrongShape(RunnerError):
+    """A function's result cannot even be read as its convention has it."""
+
+
+class CacheMiswritten(RunnerError):
+    """A cache that is updated in place does not hold what it should afterwards."""
+
+
 class Session(Protocol):
     def run(self, feed: Tensors) -> Tensors:
         """Outputs by name, in arrays that later runs leave alone."""

@@ -60,7 +60,9 @@ class OpenVinoSession:
 
 def _name(port: Any, feed: Tensors) -> str:
     """A port also takes the names of the tensors that were merged into it."""
-    return next((name for name in port.get_names() if name in feed), str(port.get_any_name()))
+    if names := port.get_names() & feed.keys():
+        return str(names.pop())
+    raise LookupError(f"an input has lost its name, and is now called {port.get_any_name()}")
 
 
 def _to_openvino(array: Array) -> Any:

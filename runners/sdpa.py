@@ -1,9 +1,8 @@
-"""Functions with the signature of torch's scaled_dot_product_attention, its own backends first."""
+"""Functions on PyTorch's tensors: users' kernels, and its own scaled_dot_product_attention."""
 
 import dis
 import platform
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..spec.artefacts import Call
 from ..spec.dtypes import Tensors
-from .base import InputsChanged, Options, Refused, Session, Unavailable, Unsupported
-from .tensors import has_same_bits, laid_out, to_numpy, to_torch
+from .base import Options, Refused, RunnerError, Session, Unavailable, Unsupported
+from .conventions import BY_ROUTE
+from .conventions.convention import Convention, Kernel, Operands
+from .cuda import may_be_sticky
+from .parameters import Parameters
+from .tensors import laid_out, to_numpy, to_torch
 
-Kernel = Callable[..., Any]
 _MOST_SCORES = 2**29
 _CPU_FLASH = "aten::_scaled_dot_product_flash_attention_for_cpu"
 _BACKENDS = {
@@ -29,7 +31,7 @@ _BACKENDS = {
 class KernelRunner:
     def __init__(self, kernel: Kernel, device: str, facts: dict[str, str]) -> None:
         self.kernel, self.facts = kernel, {"provider": f"torch {device}", **facts}
-        self.device = torch.device(device)
+        self.device, self.parameters = torch.device(device), Parameters.of(kernel)
         try:
             torch.zeros(1, device=self.device).cpu()
         except (AssertionError, RuntimeError) as error:
@@ -78,35 +80,40 @@ class KernelSession:
         self.runner, self.call, self.tf32 = runner, call, tf32
 
     def run(self, feed: Tensors) -> Tensors:
-        call = self.call
-        dense = {name: to_torch(array).to(self.runner.device) for name, array in feed.items()}
-        given = laid_out(dense, feed, call.layouts)
-        leaves = [given[name].requires_grad_() for name in call.gradients]
-        operands = [given[name] for name in "qkv"]
-        mask = {"attn_mask": given["mask"]} if "mask" in given else {}
-        if self.runner.device.type == "cuda":
+        call, runner = self.call, self.runner
+        convention = BY_ROUTE[call.convention](call, runner.parameters, feed)
+        placed = convention.placed()
+        dense = {name: to_torch(array).to(runner.device) for name, array in placed.items()}
+        layouts = tuple((name, kind) for name, kind in convention.layouts() if name in placed)
+        given = laid_out(dense, placed, layouts)
+        if runner.device.type == "cuda":
             torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = self.tf32
         try:
-            with torch.set_grad_enabled(bool(leaves)):
-                out = self.runner.kernel(*operands, **mask, **dict(call.keywords))
-            if not isinstance(out, torch.Tensor):
-                raise TypeError(f"the kernel returned {type(out).__name__}, not a tensor")
-            outputs = {"out": out}
-            if leaves and out.shape == given["grad_out"].shape:
-                if not out.requires_grad:
-                    raise Refused("the output has no gradient: it is detached from its inputs")
-                gradients = torch.autograd.grad(
-                    out, leaves, given["grad_out"], materialize_grads=True
-                )
-                outputs |= zip((f"d{name}" for name in call.gradients), gradients, strict=True)
-        except NotImplementedError as error:
-            if not _is_declared(error):
-                raise
-            raise Unsupported(str(error) or "NotImplementedError") from error
-        for name, before in dense.items():
-            if not has_same_bits(given[name], before):
-                raise InputsChanged(f"{name} differs after the call")
-        return {name: to_numpy(tensor) for name, tensor in outputs.items()}
+            outputs = self._forward_and_backward(convention, given)
+        except RunnerError:
+            raise
+        except Exception as error:
+            if isinstance(error, NotImplementedError) and _is_declared(error):
+                raise Unsupported(str(error) or "NotImplementedError") from error
+            if (limit := convention.beyond_limits()) and not may_be_sticky(str(error)):
+                raise Unsupported(f"it refuses {limit}, as flash-attn may") from error
+            raise
+        convention.require_unchanged(given, dense)
+        return convention.gathered({name: to_numpy(x) for name, x in outputs.items()}, given)
+
+    def _forward_and_backward(self, convention: Convention, given: Operands) -> Operands:
+        leaves = {f"d{name}": given[name].requires_grad_() for name in self.call.gradients}
+        with torch.set_grad_enabled(bool(leaves)):
+            outputs = convention.invoke(self.runner.kernel, given)
+        out = outputs["out"]
+        if not leaves or out.shape != given["grad_out"].shape:
+            return outputs
+        if not out.requires_grad:
+            raise Refused("the output has no gradient: it is detached from its inputs")
+        gradients = torch.autograd.grad(
+            out, list(leaves.values()), given["grad_out"], materialize_grads=True
+        )
+        return outputs | dict(zip(leaves, gradients, strict=True))
 
     def ran(self) -> dict[str, str]:
         on_gpu = self.runner.device.type == "cuda"
@@ -136,5 +143,6 @@ def pytorch_loses_nan(session: Session, feed: Tensors) -> bool:
     if _CPU_FLASH not in {event.name for event in profile.function_events}:
         return False
     pytorch = KernelRunner(torch.nn.functional.scaled_dot_product_attention, "cpu", {})
-    out = KernelSession(pytorch, session.call, tf32=False).run(feed)["out"]
+    is_causal = bool(dict(session.call.keywords).keys() & {"causal", "is_causal"})
+    out = pytorch.load(Call((("is_causal", is_causal),), (), ()), "float32").run(feed)["out"]
     return not np.isnan(out).any()

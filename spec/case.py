@@ -68,7 +68,7 @@ class Case:
             shape = [self.sizes.of(axis) for axis in axes]
             tensors[name] = np.zeros(shape) if name == "mask" else draw.bell(*shape)
         if self.form.rope:
-            tensors |= _rotation_tables(self.sizes)
+            tensors |= _rotation_tables(*tensors["cos"].shape)
         draft = Draft(self.form, self.sizes, PRECISIONS[dtype], draw, tensors)
         for design in self.designs:
             design(draft)
@@ -95,13 +95,19 @@ def block_parameters(width: int, dtype: str) -> Tensors:
     return parameters
 
 
-def _rotation_tables(sizes: Sizes) -> Tensors:
-    pairs = sizes.of("half_size")
-    angles = np.arange(sizes.of("positions"))[:, None] * 100.0 ** (-np.arange(pairs) / pairs)
+def _rotation_tables(positions: int, pairs: int) -> Tensors:
+    angles = np.arange(positions)[:, None] * 100.0 ** (-np.arange(pairs) / pairs)
     return {"cos": np.cos(angles), "sin": np.sin(angles)}
 
 
 _FORM_FIELDS = {field.name for field in fields(Form)}
+
+
+def family_tags(form: Form) -> list[str]:
+    has = {"paged": form.page, "linear": form.rule or form.performer} | {
+        tag: getattr(form, tag) for tag in ("grad", "sinks", "lse", "ragged", "quantised")
+    }
+    return [tag for tag, is_so in has.items() if is_so]
 
 
 def case(name: str, clause: str, catches: str, /, *designs: Design, **settings: Any) -> Case:
@@ -119,8 +125,8 @@ def case(name: str, clause: str, catches: str, /, *designs: Design, **settings: 
     given |= {key: value for key, value in settings.items() if key not in _FORM_FIELDS}
     like = {"kv_heads": "heads", "keys": "queries", "value_size": "head_size"}
     sizes = Sizes(**{**{key: given[other] for key, other in like.items()}, **given})
-    implied = {"causal": form.causal, "block": form.block, "cache": form.cache, "grad": form.grad}
-    names = [name.partition(".")[0], *tags.split(), *(tag for tag, on in implied.items() if on)]
+    implied = [tag for tag in ("causal", "block", "cache") if getattr(form, tag)]
+    names = [name.partition(".")[0], *tags.split(), *implied, *family_tags(form)]
     return Case(
         name, clause, catches, tuple(dict.fromkeys(names)), form, sizes, designs, relation, since
     )

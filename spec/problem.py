@@ -10,6 +10,8 @@ import numpy as np
 from .dtypes import PRECISIONS, Precision, Tensors
 from .outputs import Output
 
+_STATE = ("batch", "kv_heads", "head_size", "value_size")
+
 
 @dataclass(frozen=True)
 class Form:
@@ -32,6 +34,30 @@ class Form:
     grad: bool = False
     bias_grad: bool = False
     """With `grad`: the gradient is taken for the additive mask alone."""
+    ends_aligned: bool = False
+    """With no cache: the last query stands at the last key."""
+    alibi: bool = False
+    """The bias comes from an input of slopes, and not from a mask."""
+    rotated: int = 0
+    """With `rope`: the features that it turns, if not all."""
+    position_ids: bool = False
+    sinks: bool = False
+    lse: bool = False
+    present: bool = False
+    """With no cache: K and V are outputs all the same."""
+    ragged: bool = False
+    """With a static cache: each batch item has its own number of queries too."""
+    page: int = 0
+    """With a static cache: it lies in pages of this many tokens."""
+    placing: Literal["", "shuffled", "left-padded", "circular"] = ""
+    """With a static cache: its rows lie in another order, start late, or wrap around."""
+    quantised: Literal["", "int8", "int4", "float8"] = ""
+    per_channel: bool = False
+    """With `quantised`: each feature of each head has its own scale."""
+    rule: Literal["", "linear", "gated", "delta", "gated_delta"] = ""
+    """Linear attention, which has a state with this update in place of a softmax."""
+    decay_by_feature: bool = False
+    performer: bool = False
 
     @property
     def features(self) -> frozenset[str]:
@@ -76,14 +102,36 @@ class Form:
         if self.cache == "static":
             axes["valid_lengths"] = ("batch",)
         if self.rope:
-            axes["cos"] = axes["sin"] = ("positions", "half_size")
+            pairs_turned = str(self.rotated // 2) if self.rotated else "half_size"
+            axes["cos"] = axes["sin"] = ("positions", pairs_turned)
+        if self.position_ids:
+            axes["position_ids"] = ("batch", "queries")
+        if self.ragged:
+            axes["query_lengths"] = ("batch",)
+        if self.alibi:
+            axes["slopes"] = ("batch", "heads")
+        if self.sinks:
+            axes["sinks"] = ("heads",)
+        if self.quantised:
+            by_channel = ("1", "kv_heads", "1", "head_size")
+            axes["k_scale"] = axes["v_scale"] = by_channel if self.per_channel else ("1",)
+        if self.rule:
+            axes["past_state"] = _STATE
+        if "gated" in self.rule:
+            axes["decay"] = (*axes["k"][:3], "head_size" if self.decay_by_feature else "1")
+        if "delta" in self.rule:
+            axes["beta"] = (*axes["k"][:3], "1")
+        if self.performer:
+            axes["features"] = ("24", "head_size")
         if self.grad:
             axes["grad_out"] = ("batch", "heads", "queries", "value_size")
         return axes
 
     def input_type(self, name: str, dtype: str) -> np.dtype[np.generic]:
-        if name == "valid_lengths":
+        if name in ("valid_lengths", "query_lengths", "position_ids"):
             return np.dtype(np.int64)
+        if name in ("slopes", "k_scale", "v_scale"):
+            return np.dtype(np.float32)
         if name == "mask" and self.mask != "add":
             return np.dtype(np.bool_ if self.mask == "bool" else np.float32)
         return PRECISIONS[dtype].storage
@@ -104,13 +152,17 @@ def _outputs(form: Form) -> Mapping[str, Output]:
     by_head = ("batch", "heads", "queries")
     out = ("batch", "queries", "width") if form.block else (*by_head, "value_size")
     outputs = [Output("out", out, "rows", dtype=None, finite=True)]
-    if form.cache == "past":
+    if form.cache == "past" or form.present:
         for name, size in (("present_key", "head_size"), ("present_value", "value_size")):
             axes = ("batch", "kv_heads", form.all_keys, size)
             outputs.append(Output(name, axes, "cache", dtype=None, finite=True))
     if form.weights:
         axes = (*by_head, form.all_keys)
         outputs.append(Output("weights", axes, "rows", dtype=None, finite=True))
+    if form.rule:
+        outputs.append(Output("present_state", _STATE, "cache", dtype=None, finite=True))
+    if form.lse:
+        outputs.append(Output("lse", by_head, "rows", dtype="float32", finite=False))
     if form.grad:
         for name in ["mask"] if form.bias_grad else "qkv":
             operand = form.inputs[name]
@@ -144,8 +196,9 @@ class Sizes:
         """The size of an axis that `Form.inputs` names."""
         if axis in vars(self):
             return int(getattr(self, axis))
+        if axis.isdigit():
+            return int(axis)
         derived = {
-            "1": 1,
             "past + keys": self.total,
             "mask_keys": self.total,
             "short": self.total - 2,

@@ -12,7 +12,10 @@ def query_positions(problem: Problem, rows: Array) -> Array:
     """4.2: where these queries stand among the keys, shaped (batch or 1, 1, rows, 1)."""
     offset = np.array(problem.sizes.past)
     if problem.form.cache == "static":
-        offset = problem.tensors["valid_lengths"] - problem.sizes.queries
+        queries = problem.tensors["query_lengths"] if problem.form.ragged else problem.sizes.queries
+        offset = problem.tensors["valid_lengths"] - queries
+    if problem.form.ends_aligned:
+        offset = np.array(problem.sizes.total - problem.sizes.queries)
     return np.asarray(offset.reshape(-1, 1, 1, 1) + rows[:, None])
 
 

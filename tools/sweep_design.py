@@ -11,7 +11,7 @@ import numpy as np
 
 from attncheck.spec.shapes import Shape
 from attncheck.spec.sweep import DESIGN, levels
-from attncheck.spec.sweep.points import HIDINGS, Point
+from attncheck.spec.sweep.points import DESIGNED_HIDINGS, Point
 
 SQUARE = "as many as the keys"
 LEVELS = (
@@ -20,7 +20,7 @@ LEVELS = (
     levels.KEYS,
     levels.HEADS,
     levels.BATCHES,
-    tuple(HIDINGS),
+    DESIGNED_HIDINGS,
     (False, True),
 )
 CLASSES = (

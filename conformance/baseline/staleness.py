@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
+from ...runners.parameters import CONVENTIONS
 from ...runners.registry import runtimes
 from ...spec.artefacts import Artefact
 from ...spec.cases import CASES
@@ -43,7 +44,8 @@ class Stale:
 @cache
 def every_check(runtime: str) -> dict[Place, dict[str, None]]:
     """The cases that any selection could run on this runtime or kernel, the long tier included."""
-    target = runtime_target(runtime) if runtime in runtimes() else Target(runtime, Artefact.CALL)
+    kernel = Target(runtime, Artefact.CALL, calls=tuple(CONVENTIONS.values()))
+    target = runtime_target(runtime) if runtime in runtimes() else kernel
     checks = ByPlace(checks_for(Selection(dtypes=target.dtypes, long=True), target))
     return {place: {c.case: None for c in listed} for place, listed in checks.places.items()}
 

@@ -64,6 +64,13 @@ def kernel(
     kernels: Annotated[
         list[str], typer.Argument(metavar="FILE.py:FUNC...", help="Or module:func.")
     ],
+    call: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOW",
+            help="sdpa, flash, flash-varlen or flash-kvcache. Default: what the signature shows.",
+        ),
+    ] = None,
     dtypes: opt.Dtypes = None,
     device: Annotated[str, typer.Option(metavar="DEV", help="A torch device.")] = "cpu",
     grad: Annotated[bool, typer.Option("--grad", help="Check the backward pass too.")] = False,
@@ -89,6 +96,7 @@ def kernel(
         *kernels,
         dtypes=dtypes or (),
         device=device,
+        call=call,
         grad=grad,
         pattern=patterns,
         long=long,

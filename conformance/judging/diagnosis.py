@@ -50,7 +50,11 @@ def passed_through(seen: Sighting) -> Guess | None:
 def is_only_in_empty_rows(seen: Sighting) -> bool:
     wrong = {name: over > 1 for name, over in seen.over.items() if (over > 1).any()}
     outputs = seen.golden.outputs
-    if seen.problem.form.block or any(outputs[name].source != "rows" for name in wrong):
+    if (
+        seen.problem.form.block
+        or seen.problem.form.rule
+        or any(outputs[name].source != "rows" for name in wrong)
+    ):
         return False
     empty = empty_rows(seen.correct)
     rows = (np.any(at, axis=outputs[name].column_axes) for name, at in wrong.items())
@@ -59,7 +63,7 @@ def is_only_in_empty_rows(seen: Sighting) -> bool:
 
 @np.errstate(all="ignore")
 def _guesses(seen: Sighting, fault: Fault) -> list[Guess]:
-    if not (fault.recognisable and fault.when(seen.correct)):
+    if not (fault.recognisable and fault.can_matter(seen.correct)):
         return []
     if fault.backward and "dq" not in seen.got and "dmask" not in seen.got:
         return []
@@ -72,9 +76,15 @@ def _guesses(seen: Sighting, fault: Fault) -> list[Guess]:
     return [Guess(fault, setting) for setting in settings]
 
 
-def _fitting(seen: Sighting, fault: Fault, is_expected: bool = False) -> Explanation | None:
+def fitting_settings(
+    seen: Sighting, fault: Fault, is_expected: bool = False
+) -> Iterator[Explanation]:
     alone = ((guess,) for guess in _guesses(seen, fault))
-    return next((each for each in alone if seen.fits(each, is_expected)), None)
+    return (each for each in alone if seen.fits(each, is_expected))
+
+
+def _fitting(seen: Sighting, fault: Fault, is_expected: bool = False) -> Explanation | None:
+    return next(fitting_settings(seen, fault, is_expected), None)
 
 
 def _pairs(seen: Sighting) -> Iterator[Explanation]:

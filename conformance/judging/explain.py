@@ -12,7 +12,7 @@ from ...spec.store import Golden
 from ..plan.checks import Check, runs_on_the_same_graph
 from ..plan.inputs import fresh_golden, restated
 from ..results.result import Result
-from .compare import Mismatch, compare
+from .compare import Mismatch, compare, damage
 from .confirming import Confirmation
 from .diagnosis import (
     Explanation,
@@ -33,6 +33,18 @@ _STRUCTURE = {
 _AXIS_WORDS = {"batch": "batch items", "heads": "heads", "kv_heads": "heads"}
 _LIKE_ROUNDING = (1 / 200, 1 / 8)
 """Where the median error lies, in a narrow type's units, if the result went through that type."""
+_MOST_ROUNDINGS = 4
+
+
+def as_failure(result: Result, mismatch: Mismatch, golden: Golden, outputs: Tensors) -> Result:
+    return replace(
+        result,
+        status="fail",
+        ratio=mismatch.ratio,
+        cause=mismatch.kind,
+        detail=mismatch.detail,
+        damage=damage(golden, outputs),
+    )
 
 
 def explained(
@@ -124,7 +136,7 @@ def _unexplained(failure: Result, check: Check, seen: Sighting, mismatch: Mismat
         )
     what = "NaN or infinity in the outputs" if mismatch.kind == "not-finite" else "wrong values"
     name = mismatch.output if mismatch.output in seen.over else "out"
-    lines = [mismatch.detail, _where(seen.golden, name, seen.over[name])]
+    lines = [mismatch.detail, _where(seen.golden, name, seen.over[name], failure)]
     if failure.also_fits:
         lines.append(f"other inputs did not confirm {', '.join(failure.also_fits)}")
     lines.append(f"the case is meant to catch {check.purpose.catches}")
@@ -132,7 +144,7 @@ def _unexplained(failure: Result, check: Check, seen: Sighting, mismatch: Mismat
 
 
 @np.errstate(all="ignore")
-def _where(golden: Golden, name: str, over: Array) -> str:
+def _where(golden: Golden, name: str, over: Array, failure: Result) -> str:
     """Where the errors lie, for when no fault fits."""
     output, wrong, places = golden.outputs[name], over > 1, []
     for axis, label in enumerate(output.axes):
@@ -146,7 +158,9 @@ def _where(golden: Golden, name: str, over: Array) -> str:
         errors = over * golden.problem.precision.operand_unit
         for narrow in ("float16", "bfloat16"):
             typical, worst = np.array([np.median(errors), errors.max()]) / PRECISIONS[narrow].unit
-            if _LIKE_ROUNDING[0] < typical < _LIKE_ROUNDING[1] and worst < 1:
+            most = _MOST_ROUNDINGS * PRECISIONS[narrow].unit * abs(golden.expected[name]).max()
+            is_slight = worst < 1 and failure.damage and failure.damage.error < most
+            if _LIKE_ROUNDING[0] < typical < _LIKE_ROUNDING[1] and is_slight:
                 return f"{text}; they are about the size of {narrow} rounding"
     return text
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from ...runners import base
 from ...runners.cuda import may_be_sticky
-from ...spec.artefacts import Layouts
 from ...spec.dtypes import Tensors
 from ...spec.store import Golden
 from ...spec.sweep.points import VIEWS
 from ..plan.checks import Check
-from ..plan.inputs import feed_for, fresh_golden, golden_for, problem_for
+from ..plan.inputs import feed_for, golden_for, problem_for
 from ..results.result import Result
 from . import layouts
-from .compare import Mismatch, compare, damage, values
-from .explain import explained
+from .compare import Mismatch, compare, values
+from .explain import as_failure, explained
+from .on_views import judged_on_views, of_layouts
 from .properties import (
     NAN_AT_HIDDEN_KEYS,
     PROPERTIES,
@@ -34,8 +34,13 @@ _RUNNER_FAILURES = {
         "the call changes its inputs",
         "work on a copy, not in place",
     ),
+    base.WrongShape: ("wrong-shape", "an output has the wrong shape", None),
+    base.CacheMiswritten: (
+        "cache-miswritten",
+        "the cache does not hold the new keys and values in their slots, and nothing else new",
+        "write each item's new tokens from its own cache length on, through any table or index",
+    ),
 }
-_VIEWS_DECLINED = "Some layouts in memory were declined, and so not compared."
 _KEEP_NAN = "find empty rows from the mask, not from NaN or a maximum that skips it"
 _REFUSAL = ("refused", "a valid graph or call is refused", None)
 
@@ -65,11 +70,11 @@ def _judged(check: Check, session: SharedSession, suspects: Iterable[str]) -> Re
         if check.is_a_probe or check.layouts:
             return passed
         if relation in (VIEWS, layouts.FAR_STRIDES):
-            return _on_views(passed, check, golden, session) if session.is_a_call else passed
+            return judged_on_views(passed, check, golden, session) if session.is_a_call else passed
         return _with_property(passed, check, golden, session, outputs)
-    failure = _failure(check.result("fail", compared=True), mismatch, golden, outputs)
+    failure = as_failure(check.result("fail", compared=True), mismatch, golden, outputs)
     if check.layouts:
-        return _of_layouts(failure, check.layouts)
+        return of_layouts(failure, check.layouts)
     if check.is_a_probe:
         return failure
     result = explained(failure, check, session, golden, outputs, mismatch, suspects)
@@ -79,62 +84,6 @@ def _judged(check: Check, session: SharedSession, suspects: Iterable[str]) -> Re
             diagnosis = "wrong once, then right in a new session: stale state, or a race"
             return replace(result, cause="not-repeatable", diagnosis=diagnosis, clause="1.7")
     return result
-
-
-def _failure(result: Result, mismatch: Mismatch, golden: Golden, outputs: Tensors) -> Result:
-    return replace(
-        result,
-        status="fail",
-        ratio=mismatch.ratio,
-        cause=mismatch.kind,
-        detail=mismatch.detail,
-        damage=damage(golden, outputs),
-    )
-
-
-def _on_views(passed: Result, check: Check, golden: Golden, session: SharedSession) -> Result:
-    """The same inputs again, laid out otherwise. A failure names one operand if that is enough."""
-
-    def failure_with(laid_out: Layouts) -> Result | None:
-        problem = layouts.fit_for(golden.problem, laid_out)
-        try:
-            outputs = session.run(problem, laid_out)
-        except base.Unsupported:
-            declined.append(laid_out)
-            return None
-        except (base.Refused, Raised) as error:
-            said = f"{type(error.__cause__ or error).__name__}: {error.__cause__ or error}"
-            return _of_layouts(replace(passed, status="fail", detail=said), laid_out)
-        right = golden if problem is golden.problem else fresh_golden(problem, golden.rows)
-        _, mismatch = compare(right, check.signature.form.outputs, outputs)
-        if mismatch is None:
-            return None
-        if right is not golden:  # A stride of 0 took other values, which may be what goes wrong.
-            dense = session.run(problem)
-            if wrong := compare(right, check.signature.form.outputs, dense)[1]:
-                failure = _failure(passed, wrong, right, dense)
-                return explained(failure, check, session, right, dense, wrong, ())
-        return _of_layouts(_failure(passed, mismatch, right, outputs), laid_out)
-
-    declined: list[Layouts] = []
-    operands = list(check.signature.form.inputs)
-    for laid_out in layouts.layouts_to_try(check.case, check.purpose.relation, operands):
-        if failure := failure_with(laid_out):
-            alone = (failure_with((each,)) for each in laid_out if len(laid_out) > 1)
-            return next(filter(None, alone), failure)
-    return replace(passed, note=_VIEWS_DECLINED) if declined else passed
-
-
-def _of_layouts(failure: Result, laid_out: Layouts) -> Result:
-    return replace(
-        failure,
-        cause="layout",
-        diagnosis="right on dense inputs, and wrong on views of other memory",
-        detail=f"{layouts.in_words(laid_out)}\n{failure.detail}",
-        remedy="honour the offset and the strides of each operand, or make it contiguous first",
-        clause="1.6",
-        ran=failure.ran | {"layout": layouts.spelt(laid_out)},
-    )
 
 
 def _with_property(
@@ -166,7 +115,7 @@ def _with_property(
         again, mismatch = {}, Mismatch("wrong-shape", f"a second run has the wrong shape: {error}")
     if not mismatch:
         return passed
-    failure = _failure(passed, mismatch, itself, again)
+    failure = as_failure(passed, mismatch, itself, again)
     return replace(failure, cause=f"property-{name}", diagnosis=tried.symptom)
 
 

@@ -1,5 +1,6 @@
 """What a runtime gave on one input, set against what a fault would have given."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -10,6 +11,7 @@ import numpy as np
 from ...reference.backward import Gradients
 from ...reference.faults.fault import Fault
 from ...reference.forward import Attention
+from ...reference.linear import computation
 from ...spec.dtypes import Array, Tensors
 from ...spec.problem import Problem
 from ...spec.store import Golden
@@ -58,7 +60,7 @@ class Sighting:
             for name, values in got.items()
         }
         self.worst = max(float(over.max(initial=0)) for over in self.over.values())
-        self.correct = Attention(problem, golden.rows)
+        self.correct = computation(problem, golden.rows)
 
     @classmethod
     def of(cls, problem: Problem, golden: Golden, outputs: Tensors) -> "Sighting":
@@ -78,12 +80,12 @@ class Sighting:
     def glimpse(self) -> "Sighting":
         """The worst few rows and columns of `out`, which rule out most faults at little cost."""
         form, sizes, golden = self.problem.form, self.problem.sizes, self.golden
-        if form.block or form.grad or not (over := self.over["out"]).max() > 1:
+        if form.block or form.grad or form.rule or not (over := self.over["out"]).max() > 1:
             return self
         count = min(_GLIMPSED_SCORES // (sizes.batch * sizes.heads * sizes.total), _GLIMPSED_ROWS)
         rows = np.sort(np.argsort(over.max(axis=(0, 1, 3)))[-max(count, 1) :])
         columns = np.sort(np.argsort(over[:, :, rows].max(axis=(0, 1, 2)))[-_GLIMPSED_COLUMNS:])
-        if form.packed:
+        if form.packed or form.quantised:
             columns = np.arange(sizes.value_size)
         values = {n: x[..., columns] for n, x in self.problem.tensors.items() if n in _VALUES}
         problem = replace(self.problem, tensors=self.problem.tensors | values)
@@ -96,7 +98,10 @@ class Sighting:
     @np.errstate(all="ignore")
     def predicted(self, guesses: Sequence[Guess]) -> Tensors:
         """What an implementation with all of these faults returns."""
-        forward = _Reusing(self.correct)
+        is_linear = bool(self.problem.form.rule)
+        forward = (
+            computation(self.problem, self.golden.rows) if is_linear else _Reusing(self.correct)
+        )
         backward = Gradients(forward) if self.problem.form.grad else None
         for fault, setting in guesses:
             fault.change(backward if fault.backward else forward, setting)
@@ -137,11 +142,16 @@ class Sighting:
             before += float(((misfits.before * counted) ** 2).sum())
         return left <= _MOST_ERROR_LEFT**2 * before
 
-    def fits_exactly(self, guesses: Sequence[Guess]) -> bool:
-        """With no leeway, which tells apart two faults that are nearly the same."""
-        if any(guess.fault.rough for guess in guesses):
-            return False
-        return all(each.left.max(initial=0) <= 1 for each in self.misfits(guesses).values())
+    def share_left(self, guesses: Sequence[Guess]) -> float:
+        """Of the errors, once these faults' effect is taken from them."""
+        if not all(guess.fault.can_matter(self.correct) for guess in guesses):
+            return 1.0
+        misfits = self.misfits(guesses).values()
+        if any(np.isinf(each.against_leeway).any() for each in misfits):
+            return 1.0
+        left = sum(float((each.left**2).sum()) for each in misfits)
+        before = sum(float((each.before**2).sum()) for each in misfits)
+        return min(math.sqrt(left / (before + 1)), 1.0)
 
     def rows_explained(self, guess: Guess) -> int:
         """The wrong rows of `out` that this fault alone reproduces."""
@@ -180,7 +190,9 @@ class _Misfits(NamedTuple):
 
 
 _VALUES = ("v", "past_value")
-_BEFORE_THE_HEADS = frozenset({"inputs", "form", "after", "shared", "present_key", "present_value"})
+_BEFORE_THE_HEADS = frozenset(
+    {"inputs", "form", "pairs", "after", "shared", "present_key", "present_value"}
+)
 
 
 class _Reusing(Attention):
@@ -209,4 +221,4 @@ class _Reusing(Attention):
 
     @cached_property
     def scores(self) -> Any:
-        return self._step("scores", "queries", "q", "k", "scale")
+        return self._step("scores", "queries", "q", "k", "scale", "exponents")

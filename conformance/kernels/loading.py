@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ...runners.base import Caller, Session
+from ...runners.parameters import Parameters
 from ...spec.artefacts import Artefact, Call
 from ..errors import UsageError
 from ..plan.targets import Target
 from ..processes.user_code import function_in
+from ..processes.worker import Worker
 from ..results.ids import CheckId
 
 
@@ -45,6 +47,9 @@ class KernelOpener:
     def describe(self) -> dict[str, str]:
         return _opened(self).describe()
 
+    def parameters(self) -> Parameters:
+        return Parameters.of(_function(self.kernel))
+
     def load(self, graph: bytes | Call, dtype: str) -> Session:
         assert isinstance(graph, Call)
         return _opened(self).load(graph, dtype)
@@ -70,13 +75,22 @@ def kernel_targets(kernels: Sequence[Kernel], device: str) -> dict[Target, Kerne
     return targets
 
 
+def as_it_is_called(target: Target, worker: Worker, convention: str | None) -> Target:
+    """With the convention that is named, or else the one that its signature makes plain."""
+    assert isinstance(target.opener, KernelOpener)
+    parameters = worker.call(target.opener.parameters)
+    route = convention or parameters.convention
+    return replace(target, calls=(route,), lacks=parameters.lacking(route))
+
+
 def kernel_target(kernel: KernelName, check: str, device: str) -> Target:
     """Under the name that it has in this check's id."""
-    name = CheckId.parse(check).place.runtime.name
+    place = CheckId.parse(check).place
+    name = place.runtime.name
     if name.partition("-")[0] != kernel.function:
         raise UsageError(f"{check} is a check of {name}, and not of {kernel.function}")
     (target,) = kernel_targets([kernel], device)
-    return replace(target, name=name)
+    return replace(target, name=name, calls=(place.route,))
 
 
 def _name(kernel: Kernel) -> str:
@@ -98,8 +112,13 @@ def _opened(opener: KernelOpener) -> Caller:
         raise UsageError(
             f"unknown device {opener.device!r}; use a torch device such as cpu or cuda:0"
         ) from None
-    kernel = opener.kernel
-    function = (
-        function_in(kernel.source, kernel.function) if isinstance(kernel, KernelName) else kernel
-    )
-    return KernelRunner(function, opener.device, {})
+    return KernelRunner(_function(opener.kernel), opener.device, {})
+
+
+def _function(kernel: Kernel) -> Callable[..., Any]:
+    return _imported(kernel) if isinstance(kernel, KernelName) else kernel
+
+
+@cache
+def _imported(kernel: KernelName) -> Callable[..., Any]:
+    return function_in(kernel.source, kernel.function)

@@ -9,7 +9,7 @@ from ...exporters.registry import ROUTES
 from ...exporters.route import Route, Signature
 from ...runners.registry import runtimes
 from ...spec import sweep
-from ...spec.artefacts import Layouts
+from ...spec.artefacts import Artefact, Layouts
 from ...spec.case import Case
 from ...spec.cases import CASES
 from ...spec.catalogue import case_named, find_case
@@ -80,13 +80,15 @@ def purpose_of(case: Case) -> Purpose:
 
 def checks_for(selection: Selection, target: Target) -> list[Check]:
     """The selected checks of every shard, with those that share a session side by side."""
-    cases, dtypes = _cases(selection, target), selection.dtypes or DEFAULT_DTYPES
+    dtypes = selection.dtypes or DEFAULT_DTYPES
     checks: list[Check] = []
     for route in ROUTES.values():
         if not _suits(route, target, selection.routes):
             continue
         graphs: dict[tuple[Signature, str], list[Case]] = defaultdict(list)
-        for case in cases:
+        for case in _cases(selection, target, route):
+            if case.form.features & target.lacks:
+                continue
             for graph in zip(route.signatures(case, dtypes), dtypes, strict=False):
                 graphs[graph].append(case)
         for (signature, dtype), members in graphs.items():
@@ -98,7 +100,7 @@ def checks_for(selection: Selection, target: Target) -> list[Check]:
     return checks
 
 
-def _cases(selection: Selection, target: Target) -> list[Case]:
+def _cases(selection: Selection, target: Target, route: Route) -> list[Case]:
     """A pattern that starts with a case's name, as an id does, selects it from any tier."""
     starts = [pattern.partition("/")[0] if "/" in pattern else "" for pattern in selection.patterns]
     named = {name: find_case(name) for name in starts}
@@ -110,21 +112,26 @@ def _cases(selection: Selection, target: Target) -> list[Case]:
             return False
         return not (case.form.grad and selection.grad is False)
 
-    usual = {case.name: case for case in (*CASES.values(), *_sweep(selection, target))}
+    usual = {case.name: case for case in (*CASES.values(), *_sweep(selection, target, route))}
     chosen = {name: case for name, case in usual.items() if wanted(case)}
     return list(filter(None, (chosen | named).values()))
 
 
-def _sweep(selection: Selection, target: Target) -> list[Case]:
+def _sweep(selection: Selection, target: Target, route: Route) -> list[Case]:
     """Exported folders hold none of it, as its inputs would take gigabytes."""
-    if target is ANY_RUNTIME:
+    if target is ANY_RUNTIME or not route.is_swept:
         return []
     pairs, rest = sweep.tiers()
-    return [*pairs, *rest] if target.takes_whole_sweep or selection.long else pairs
+    cases = [*pairs, *rest] if target.takes_whole_sweep or selection.long else pairs
+    if not route.sweeps_instead:
+        return cases
+    return [sweep.hidden_otherwise(case, route.sweeps_instead, target.lacks) for case in cases]
 
 
 def _suits(route: Route, target: Target, chosen: tuple[str, ...]) -> bool:
     if chosen and not any(map(Label(route.label).answers_to, chosen)):
+        return False
+    if route.gives is Artefact.CALL and route.label not in target.calls:
         return False
     meant = target is ANY_RUNTIME or bool(matcher(route.runtimes)(target.name))
     return meant and route.gives is target.takes
@@ -136,7 +143,8 @@ def find(text: str, target: Target | None = None) -> Check:
     if not find_case(wanted.case):
         raise UsageError(unknown("case", wanted.case, CASES))
     route, runtime, dtype = wanted.place
-    if not target and route == "direct" and runtime.name not in runtimes():
+    is_a_call = route in ROUTES and ROUTES[route].gives is Artefact.CALL
+    if not target and is_a_call and runtime.name not in runtimes():
         raise UsageError(f"if {runtime.name} is a kernel, add --kernel FILE.py:{runtime.name}")
     selection = Selection((text,), () if target else (runtime.name,), (route,), (dtype,))
     for check in checks_for(selection, target or runtime_target(runtime.name)):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...runners.base import Options
+from ...runners.parameters import Parameters
 from ...runners.registry import runtimes
 from ...spec.artefacts import Artefact
 from ...spec.dtypes import PRECISIONS
@@ -29,6 +30,10 @@ class Target:
     """Otherwise it takes every pair of levels, unless the long tier is asked for."""
     builds_engines: bool = False
     times_kernels: bool = False
+    calls: tuple[str, ...] = ("direct",)
+    """The routes by which it is called, if it takes calls."""
+    lacks: frozenset[str] = frozenset()
+    """The features for which its signature has no keyword."""
 
     @property
     def opener(self) -> Opener:
@@ -58,6 +63,7 @@ def runtime_target(name: str, build_only: bool = False) -> Target:
         takes_whole_sweep=runtime.needs_gpu and not runtime.builds_engines,
         builds_engines=runtime.builds_engines,
         times_kernels=runtime.times_kernels,
+        lacks=Parameters().lacking("direct") if runtime.takes is Artefact.CALL else frozenset(),
     )
 
 

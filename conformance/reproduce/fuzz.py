@@ -32,8 +32,19 @@ from ..running.loop import Loop
 from .saved_cases import load_case, save_case
 from .search import Find, Search
 
+
+def _can_be_fuzzed(check: Check) -> bool:
+    """Some inputs must be codes, positions, gates or small, which a draw would not be."""
+    form = check.signature.form
+    is_dynamic = not ROUTES[check.place.route].static and check.case in CASES
+    is_particular = (
+        form.quantised or form.position_ids or form.placing or form.rule or form.performer
+    )
+    return is_dynamic and not is_particular
+
+
 _DYNAMIC_GRAPHS = Restriction(
-    lambda check: not ROUTES[check.place.route].static and check.case in CASES,
+    _can_be_fuzzed,
     "only designed cases on graphs with dynamic shapes can be fuzzed, and none is selected",
 )
 

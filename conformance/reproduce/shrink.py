@@ -42,16 +42,18 @@ def _free_axes(problem: Problem) -> list[tuple[str, ...]]:
     """The axes that can be cut, alone or in step."""
     form, sizes = problem.form, problem.sizes
     axes: list[tuple[str, ...]] = [("batch",)]
+    if form.rule or form.performer:
+        return [*axes, ("queries", "keys")] if sizes.queries == sizes.keys else axes
     if not form.block and sizes.heads == sizes.kv_heads:
         axes.append(("heads", "kv_heads"))
     keys_are_free = form.cache != "static" and "M" not in form.mask_axes
     if sizes.queries == sizes.keys and keys_are_free:
         axes.append(("queries", "keys"))
-    if form.block != "self" and not form.rope:
+    if form.block != "self" and not form.rope and not form.ragged:
         axes.append(("queries",))
         if keys_are_free:
             axes.append(("keys",))
-    if not (form.block or form.rope):
+    if not (form.block or form.rope or form.quantised):
         same = sizes.head_size == sizes.value_size
         axes += [("head_size", "value_size")] if same else [("value_size",), ("head_size",)]
     return axes

@@ -1,6 +1,7 @@
 """A reproducer's files: the model, the tensors, a script that stands alone, and a bug report."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -80,8 +81,15 @@ def write_reproducer(
 
 def _of_a_call(check: Check, call: Call, feed: Tensors, target: Target) -> dict[str, object]:
     """Where the function comes from, and where its operands lie in memory."""
-    views = views_of(feed, check.layouts or call.layouts)
-    values = {"views": {name: tuple(view) for name, view in views.items()}, "far": FAR}
+    call = replace(call, layouts=check.layouts or call.layouts)
+    is_plain = call.convention == "direct" and not (call.wants_lse or "sinks" in feed)
+    views = views_of(feed, call.layouts) if is_plain else {}
+    values = {
+        "call": call,
+        "stands_alone": is_plain,
+        "views": {name: tuple(view) for name, view in views.items()},
+        "far": FAR,
+    }
     if not isinstance(opener := target.opener, KernelOpener):
         return values | {"kernel": None, "device": target.name.removeprefix("torch-")}
     kernel = opener.kernel

@@ -126,7 +126,7 @@ class Loop:
 
     def _workers_for(self, target: Target) -> tuple[Pool, Patience]:
         """One target's workers live at a time, which bounds memory and keeps GPU stacks apart."""
-        if not self._current or self._current[0] is not target:
+        if not self._current or self._current[0].name != target.name:
             self._end_workers()
             pool = Pool([InProcess()]) if target.in_process else self._resources_for(target).pool()
             self._current = target, pool, Patience(self._most_deaths)

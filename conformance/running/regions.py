@@ -79,9 +79,15 @@ def _search(check: Check, failure: Result, run: Run) -> Region:
     for (factor, other, _), result in zip(neighbours, results, strict=True):
         if result.failed and result.compared == failure.compared:
             region.failing[factor].append(factor.of(other))
-        elif result.compared:
+        elif result.compared and not _hides_most_keys(factor, other):
             region.passing[factor].append(factor.of(other))
     return region
+
+
+def _hides_most_keys(factor: Factor, point: Point) -> bool:
+    """A diagonal from the top left leaves few queries so few keys that little could show."""
+    is_short = point.shape.queries < point.shape.keys
+    return factor.name == "hiding" and point.hiding == "causal" and is_short
 
 
 def _in_words(factor: Factor, failing: list[Any], passing: list[Any]) -> str:
@@ -89,6 +95,8 @@ def _in_words(factor: Factor, failing: list[Any], passing: list[Any]) -> str:
     if factor.name == "scale":
         return "a given scale" if failing[0] else "the default scale"
     if factor.name == "hiding":
+        if len(failing) > 2 * len(passing):
+            return f"anything but {_either([HIDINGS[name][1] for name in passing])}"
         return _either([HIDINGS[name][1] for name in HIDINGS if name in failing])
     if factor.name == "head size":
         sizes = [str(key) if key == value else f"{key} ({value} in V)" for key, value in failing]

@@ -32,6 +32,7 @@ new_tensor = function("base", "new_tensor_4d", c_void_p, c_int, *[c_int64] * 4)
 data_of = function("base", "get_data", c_void_p)
 flash = function("base", "flash_attn_ext", *[c_void_p] * 5, *[c_float] * 3)
 set_precision = function("base", "flash_attn_ext_set_prec", c_void_p, c_int)
+add_sinks = function("base", "flash_attn_ext_add_sinks", c_void_p, c_void_p)
 new_graph = function("base", "new_graph", c_void_p)
 add_to_graph = function("base", "build_forward_expand", c_void_p, c_void_p)
 compute = function("cpu", "graph_compute_with_ctx", c_void_p, c_void_p, c_int)
@@ -44,7 +45,9 @@ def copied(context, tensor):
     return copy
 
 
-def attention(q, k, v, attn_mask=None, is_causal=False, scale=None, enable_gqa=False):
+def attention(
+    q, k, v, attn_mask=None, is_causal=False, scale=None, enable_gqa=False, softcap=0, sinks=None
+):
     (batch, heads, queries, size), keys = q.shape, k.shape[2]
     if is_causal:
         attn_mask = torch.ones(queries, keys, dtype=torch.bool).tril()
@@ -60,8 +63,10 @@ def attention(q, k, v, attn_mask=None, is_causal=False, scale=None, enable_gqa=F
     context = init(Settings(room + 2**24, None, False))
     try:
         given = [None if x is None else copied(context, x) for x in operands]
-        node = flash(context, *given, size**-0.5 if scale is None else scale, 0, 0)
+        node = flash(context, *given, size**-0.5 if scale is None else scale, 0, softcap)
         set_precision(node, PRECISION_FLOAT32)
+        if sinks is not None:
+            add_sinks(node, copied(context, sinks.float().reshape(1, 1, 1, -1)))
         graph = new_graph(context)
         add_to_graph(graph, node)
         compute(context, graph, 1)

@@ -75,7 +75,7 @@ def _overflowing(a: Attention, guard: str) -> None:
 
 
 def _is_small(a: Attention) -> bool:
-    return a.sizes.total * a.sizes.head_size <= 2**12
+    return a.sizes.total * a.sizes.head_size <= 2**12 and not a.form.performer
 
 
 # fmt: off
@@ -83,7 +83,7 @@ FAULTS = (
     Fault("products-overflow", "9.4",
           "QK^T overflows float16 before the scale is applied, though the scaled scores fit",
           "scale Q before the product, or keep the scores in float32", _overflowing,
-          lambda a: a.problem.dtype == "float16", ("", "-inf", "nan")),
+          lambda a: a.problem.dtype == "float16" and not a.form.performer, ("", "-inf", "nan")),
     Fault("unnormalised-output-overflows", "9.4",
           "the sum of weighted values overflows float16 before it is normalised",
           "accumulate the output in float32, or normalise the weights first",

@@ -34,6 +34,12 @@ class Fault:
     recognisable: bool = True
     """False where the effect is random, so that no output can be shown to come from it."""
 
+    of_linear: bool = False
+    """It changes a Recurrence, and no other fault does."""
+
+    def can_matter(self, a: Attention) -> bool:
+        return self.of_linear == bool(a.form.rule) and bool(self.when(a))
+
     def outputs(self, fresh: Attention, setting: Any) -> Tensors:
         """What an implementation with this fault returns. `fresh` is used up."""
         with np.errstate(all="ignore"):

@@ -24,7 +24,7 @@ def _additive(a: Attention) -> bool:
 def _under_diagonal(a: Attention, last: Array) -> Array:
     """The reach with another last key for each row, and the other rules as they were."""
     upper = keys(a) <= last
-    reach: Array = upper & (a.reach | (keys(a) > a.positions))
+    reach: Array = upper & (a.reach | (keys(a) > a.positions)) & _valid(a)
     return reach
 
 
@@ -110,7 +110,7 @@ FAULTS = (
 
     Fault("causal-ignored", "4.1", "queries see the future: the causal mask is not applied",
           "hide key j from query i wherever j > i",
-          assign(reach=lambda a, _: a.reach | (keys(a) > a.positions)), _causal),
+          assign(reach=lambda a, _: a.reach | (keys(a) > a.positions) & _valid(a)), _causal),
     Fault("causal-sees-next", "4.1",
           "each query sees one future token: the causal diagonal is off by one",
           "show key j only where j <= i",
@@ -127,7 +127,12 @@ FAULTS = (
           "the causal diagonal is aligned bottom-right when queries and keys differ in number",
           "offset the diagonal by the cache alone; without one it is top-left",
           assign(positions=lambda a, _: a.positions + a.sizes.keys - a.sizes.queries),
-          lambda a: a.form.causal and a.sizes.keys != a.sizes.queries),
+          lambda a: a.form.causal and a.sizes.keys != a.sizes.queries and not a.form.ends_aligned),
+    Fault("causal-top-left", "4.2",
+          "the diagonal or window starts at the first key, where it should end at the last",
+          "add the number of keys less the number of queries to each query's position",
+          assign(positions=lambda a, _: a.rows.reshape(1, 1, -1, 1)),
+          lambda a: a.form.ends_aligned and (a.form.causal or a.form.window)),
     Fault("cache-offset-ignored", "4.2",
           "the diagonal or window ignores the cache: it is aligned top-left",
           "add the cached length to each query's position",

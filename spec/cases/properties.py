@@ -35,12 +35,12 @@ CASES = (
     case("property.after-one-token-masked", "1.7", "a mask that keeps the shape of the first call",
          _PADDED, mask="bool B1LS", heads=1, queries=19, relation="warm-up"),
     *(case(f"property.nan-query-{name}", "1.8", "a guard that turns NaN into a number",
-           relation="nan-query", since=2, batch=1, heads=2, head_size=64, **settings)
+           relation="nan-query", since=2, batch=1, **{"heads": 2, "head_size": 64} | settings)
       for name, settings in (("plain", {}), ("causal", {"causal": True}),
                              ("masked", {"mask": "bool B1LS"}),
                              ("decode", {"queries": 1, "keys": 64}),
-                             ("tiles", {"queries": 40}),
-                             ("causal-tiles", {"queries": 40, "causal": True}))),
+                             ("tiles", {"queries": 40, "head_size": 16}),
+                             ("causal-tiles", {"queries": 40, "head_size": 16, "causal": True}))),
     case("property.far-strides", "1.6", "an address that is computed in 32 bits",
          relation="far-strides", tags="long views", since=2, head_size=64),
     case("property.permutation", "6.4", "a hidden dependence on position", relation="permute"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..case import Draft
 from ..designs import bias, scatter, tally
+from ..serving_designs import sinks, slopes
 
 LEAST_HEAD_SIZE = 8
 _STEER = 8.0
@@ -58,9 +59,17 @@ def hiding(draft: Draft) -> None:
     if form.cache == "static":
         spare = sizes.keys - sizes.queries
         lengths = sizes.keys - np.array([spare * 2 // 3, 0, spare])[np.arange(sizes.batch) % 3]
+        if form.ragged:  # The second item keeps all its queries, and a single item nearly all.
+            queries = np.array([-(-sizes.queries * 3 // 4), sizes.queries, 1])
+            draft["query_lengths"][:] = queries[np.arange(sizes.batch) % 3]
+            lengths = np.minimum(lengths, sizes.keys)
         draft["valid_lengths"][:] = lengths
         for item, length in enumerate(lengths):
             draft["v"][item, :, length:] += 100
+    if form.sinks:
+        sinks(sizes.total.bit_length() * 0.7, 2, 128)(draft)
+    if form.alibi:
+        slopes(draft)
     if not form.mask:
         return
     mask, third = draft["mask"], sizes.keys // 3

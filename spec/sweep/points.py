@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from ..case import Case
+from ..case import Case, family_tags
 from ..problem import Form, Sizes
 from ..shapes import Shape
 from . import inputs
@@ -25,6 +25,21 @@ HIDINGS: dict[str, tuple[Form, str]] = {
     "bias": (Form(mask="add", mask_axes="BHLS"), "an additive mask"),
 }
 """The ways to hide keys, each with the words for it."""
+DESIGNED_HIDINGS = tuple(HIDINGS)
+_ENDS = Form(causal=True, ends_aligned=True)
+_STATIC = HIDINGS["static"][0]
+# These stand in for the masks where a route has none.
+HIDINGS |= {
+    "ends": (_ENDS, "causality with the ends aligned"),
+    "window": (replace(_ENDS, window=(20, None)), "a causal window"),
+    "band": (replace(_ENDS, causal=False, window=(70, 9)), "a window on both sides"),
+    "softcap": (replace(_ENDS, softcap=50.0), "a softcap"),
+    "alibi": (replace(_ENDS, causal=False, alibi=True), "ALiBi"),
+    "sinks": (replace(_ENDS, sinks=True), "sinks"),
+    "lse": (replace(_ENDS, lse=True), "the log-sum-exp"),
+    "ragged": (replace(_STATIC, ragged=True), "a ragged batch"),
+    "paged": (replace(_STATIC, page=256), "a paged cache"),
+}
 
 _NAME = re.compile(rf"{re.escape(PREFIX)}(.+)-({'|'.join(HIDINGS)})(-scaled)?(-grad)?")
 
@@ -53,7 +68,9 @@ class Point:
 
     @property
     def is_possible(self) -> bool:
-        has_cache = self.hiding in ("past", "static")
+        has_cache = self.hiding in ("past", "static", "paged")
+        if self.has_gradients and self.hiding in ("softcap", "lse"):
+            return False
         if has_cache and (self.has_gradients or self.shape.queries > self.shape.keys):
             return False
         return self.shape.head_size >= inputs.LEAST_HEAD_SIZE
@@ -70,7 +87,7 @@ class Point:
             self.name,
             clause="8.2" if form.grad else "9.3",
             catches="a fault on the path that a kernel takes at these sizes",
-            tags=("sweep", "grad") if form.grad else ("sweep",),
+            tags=("sweep", *family_tags(form)),
             form=form,
             sizes=Sizes(**vars(shape) | {"keys": shape.keys - past, "past": past}),
             designs=(inputs.hard_rows, inputs.telling_values, inputs.hiding),

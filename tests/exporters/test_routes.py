@@ -40,11 +40,11 @@ def test_a_graph_without_the_operator_of_its_route_is_refused(monkeypatch):
 
 
 @dataclass(frozen=True)
-class WithSinks(Form):
-    sinks: bool = False
+class WithDropout(Form):
+    dropout: bool = False
 
 
-@pytest.mark.parametrize("form", [WithSinks(causal=True, sinks=True), Form(cache="paged")])
+@pytest.mark.parametrize("form", [WithDropout(causal=True, dropout=True), Form(cache="ring")])
 def test_no_route_takes_up_a_feature_that_it_does_not_declare(form):
     case = replace(CASES["causal.square"], form=form)
     assert [route.label for route in ROUTES.values() if route.signatures(case, ["float32"])] == []

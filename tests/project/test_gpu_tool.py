@@ -19,6 +19,7 @@ def tool():
 
 def test_the_runtimes_that_work_decide_and_the_rest_are_named(tool, tmp_path):
     tool.ORDER = ("tensorrt", "torch-cpu")
+    tool.run_one = lambda name, graphs: tool.gate.run("cross", runtimes=name)
     results = tmp_path / "gpu.json"
     assert tool.main(results, None, tmp_path) == 0
     verdict = json.loads(results.read_text())["verdict"]

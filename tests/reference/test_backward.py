@@ -31,7 +31,8 @@ def test_agrees_with_autograd_and_finite_differences(name):
 
     for n in "qkv":
         gradient = getattr(ours, f"d{n}")
-        np.testing.assert_allclose(gradient, given[n].grad, rtol=1e-8, atol=1e-9)
+        if not (problem.form.sinks or problem.form.ragged):  # PyTorch's call cannot say those.
+            np.testing.assert_allclose(gradient, given[n].grad, rtol=1e-8, atol=1e-9)
         step = 1e-6 * np.random.default_rng(0).standard_normal(gradient.shape)
         difference = (loss({n: wide[n] + step}) - loss({n: wide[n] - step})) / 2
         assert (gradient * step).sum() == pytest.approx(difference, rel=1e-4, abs=1e-12)

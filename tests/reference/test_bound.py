@@ -42,7 +42,7 @@ def test_no_bound_lets_zeros_or_the_mean_of_v_pass(dtype):
     vacuous = []
     for case in DEFAULT_CASES:
         golden = stored_golden(case.name, dtype)
-        flat = Attention(golden.problem, golden.rows)
+        flat = Attention(golden.problem, golden.rows)  # For linear attention, any wrong answer.
         flat.logits = np.zeros_like(flat.logits)
         for wrong in (flat.out, 0 * flat.out):
             is_wrong = not np.allclose(wrong, golden.expected["out"], 1e-3, 1e-9)
@@ -60,7 +60,8 @@ def test_tf32_passes_as_tf32_and_fails_as_float32(rounding):
         a.weights = _through(a.weights, rounding)
         return values(golden, {"out": a.out})[0]
 
-    assert max(ratio(case, "tf32") for case in DEFAULT_CASES) <= 1
+    with_a_softmax = [case for case in DEFAULT_CASES if not case.form.rule]
+    assert max(ratio(case, "tf32") for case in with_a_softmax) <= 1
     assert ratio(DEFAULT_CASES[0], "float32") > 10
 
 

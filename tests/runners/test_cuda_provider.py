@@ -14,13 +14,15 @@ from running import ROOT, attncheck, results
 from attncheck.conformance.plan.checks import find, with_problem
 from attncheck.conformance.plan.graphs import Graphs
 from attncheck.conformance.plan.inputs import golden_for
-from attncheck.conformance.reproduce.repro import write_reproducer
+from attncheck.conformance.plan.targets import runtime_target
+from attncheck.conformance.reproduce.writing import write_reproducer
 from attncheck.conformance.results.environment import RuntimeInfo
+from attncheck.exporters.registry import ROUTES
+from attncheck.runners.parameters import CONVENTIONS
 
 ABOUT = {"version": "any", "device": "none"}
 pytestmark = [needs.cuda_provider, pytest.mark.xdist_group("every export")]
-# In these graphs the provider works out shapes on the device, where the stand-in cannot.
-SHAPES_ON_DEVICE = ("/onnx-op+25/", "/manual+mha-torchscript/")
+NOT_WHOLE = ("onnx-op+25", *CONVENTIONS.values())
 
 
 @pytest.fixture(scope="module")
@@ -37,15 +39,17 @@ def placed(folder, env, *selection, status=3):
 
 @pytest.fixture(scope="module")
 def everything(env, tmp_path_factory):
-    return placed(tmp_path_factory.mktemp("placed"), env, "-k", "/ort-cuda/", status=1)
+    """But for most of opset 25, whose shapes would be garbage that can fill the memory."""
+    patterns = [f"/{route}/ort-cuda/" for route in ROUTES if route not in NOT_WHOLE]
+    patterns += ["core.plain/onnx-op+25/ort-cuda/", "/onnx-op+25/ort-cuda/bfloat16"]
+    selection = [word for pattern in patterns for word in ("-k", pattern)]
+    return placed(tmp_path_factory.mktemp("placed"), env, *selection)
 
 
 def test_no_graph_fails_for_a_declared_limit(everything):
-    assert len(everything) > 7000
+    assert len(everything) > 6000
     failures = {name: r for name, r in everything.items() if r["status"] in ("fail", "error")}
-    assert [name for name in failures if not any(map(name.__contains__, SHAPES_ON_DEVICE))] == []
-    assert all("while running" in failure["detail"] for failure in failures.values())
-    assert not [r for r in failures.values() if r["dtype"] == "bfloat16" and "+25" in r["id"]]
+    assert failures == {}
 
 
 @pytest.mark.parametrize(
@@ -71,6 +75,13 @@ def test_the_hard_cases_reach_each_kernel(everything):
     assert {"all-masked", "cache", "mask", "padding"} <= reached["math"]
     expanded = everything["core.plain/onnx-op+25/ort-cuda/float16"]
     assert expanded["ran"]["kernel"] == "plain operators"
+
+
+def test_a_float8_cache_reaches_a_kernel(everything):
+    assert (
+        everything["quantised.float8-tensor-decode/ort-fused+gqa/ort-cuda/float16"]["status"]
+        == "unavailable"
+    )
 
 
 def test_cases_are_shaped_for_cudnn(env, tmp_path):
@@ -115,6 +126,7 @@ def reproduced(folder, env, check, **found):
         check,
         check.result("fail", diagnosis="wrong", detail="somewhere", **found),
         graph,
+        runtime_target(check.place.runtime.name),
         RuntimeInfo(ABOUT),
     )
     done = subprocess.run(

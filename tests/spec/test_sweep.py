@@ -8,7 +8,7 @@ from attncheck.reference.shortcut import quick_expected_and_bound
 from attncheck.spec.catalogue import find_case
 from attncheck.spec.sweep import tiers
 from attncheck.spec.sweep.levels import FACTORS, is_affordable
-from attncheck.spec.sweep.points import Point
+from attncheck.spec.sweep.points import DESIGNED_HIDINGS, Point
 
 PAIRS, REST = ([Point.named(case.name) for case in tier] for tier in tiers())
 
@@ -23,7 +23,7 @@ def every_affordable_point():
         point = next(point for point in PAIRS if not point.has_gradients)
         for factor, level in zip(FACTORS, levels, strict=True):
             point = factor.set_to(point, level)
-        if point.is_possible and is_affordable(point):
+        if point.hiding in DESIGNED_HIDINGS and point.is_possible and is_affordable(point):
             yield point
 
 

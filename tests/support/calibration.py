@@ -15,7 +15,8 @@ from attncheck.conformance.results.ids import CheckId
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature
 from attncheck.reference.bound import expected_and_bound
-from attncheck.reference.forward import Attention
+from attncheck.reference.linear import computation
+from attncheck.runners.parameters import Parameters
 from attncheck.runners.sdpa import KernelRunner
 from attncheck.spec.cases import CASES
 from attncheck.spec.dtypes import PRECISIONS
@@ -27,6 +28,8 @@ def honest_runs(dtype, seed):
     """(kernel, case, golden, outputs) on fresh inputs for each case that the signature can say."""
     runners = {name: KernelRunner(kernel, "cpu", {}) for name, kernel in KERNELS.items()}
     for case in DEFAULT_CASES:
+        if case.form.features & Parameters().lacking("direct"):
+            continue
         for signature in ROUTES["direct"].signatures(case, [dtype]):
             golden = fresh_golden(case.problem(dtype, seed))
             feed, call = feed_for(golden.problem, signature.form), build(signature)
@@ -34,14 +37,22 @@ def honest_runs(dtype, seed):
                 yield name, case, golden, runner.load(call, dtype).run(feed)
 
 
+def _rounded(outputs, problem):
+    declared = problem.form.outputs
+    return {
+        n: x.astype(np.float32).astype(declared[n].storage(problem.dtype))
+        for n, x in outputs.items()
+    }
+
+
 def with_fault(fault, setting, golden):
     """What an implementation with this fault returns, or None where it cannot matter."""
-    fresh = Attention(golden.problem, golden.rows)
-    if not fault.when(fresh):
+    fresh = computation(golden.problem, golden.rows)
+    if not fault.can_matter(fresh):
         return None
     exact = fault.outputs(fresh, setting)
     with np.errstate(all="ignore"):
-        return {name: golden.problem.precision.round(x) for name, x in exact.items()}
+        return _rounded(exact, golden.problem)
 
 
 def faulty_runs(fault, setting, dtype):
@@ -70,13 +81,13 @@ class BlackBox:
         self.fault, self.ran = fault, {}
 
     def run(self, problem, layouts=()):
-        exact = Attention(problem)
-        if self.fault.when(exact):
+        exact = computation(problem)
+        if self.fault.can_matter(exact):
             outputs = self.fault.outputs(exact, self.fault.settings[0])
         else:
             outputs, _ = expected_and_bound(problem)
         with np.errstate(all="ignore"):
-            return {name: problem.precision.round(x) for name, x in outputs.items()}
+            return _rounded(outputs, problem)
 
     def forget(self):
         pass

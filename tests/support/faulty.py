@@ -156,7 +156,7 @@ def scales_in_place(q, k, v, scale=None, **options):
     return out
 
 
-@has("inputs-narrowed", "computed-narrow")
+@has("inputs-narrowed", "computed-narrow", "output-narrowed")
 def autocast(q, k, v, **options):
     return wide(*(x.bfloat16() for x in (q, k, v)), **options).to(q.dtype)
 

@@ -21,6 +21,7 @@ from ..graph.result_sizes import result_elements
 from ..graph.walking import captured, name_of, operands, subgraphs
 from .failures import NodeFailed, NodeFailure, TooLarge
 from .fused_sites import results_of
+from .linear_nodes import is_linear_attention, linear_results
 from .node_kernels import NodeKernels
 
 Half = np.dtype[Any] | None
@@ -186,6 +187,8 @@ class _Walk:
             return [arguments[0].transpose(node.attributes.get_ints("perm"))]
         if node.op_type == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
             return [np.tensordot(arguments[0], arguments[1], 1)]
+        if is_linear_attention(node):
+            return linear_results(node, arguments)[: len(node.outputs)]
         site = self.stepper.network.site_ending_in.get(node)
         if site and (asked := site.operands(arguments)):
             results = results_of(asked, lambda: self.stepper.kernels.apply(node, arguments))

@@ -84,10 +84,11 @@ class ContentAxes:
         return max(unclaimed[:-1] if ends_in_features else unclaimed, key=likelihood)
 
     def _is_recurrent_state(self, port: Input, tokens: int) -> bool:
-        """A cache of fixed size, beside others that grow."""
+        """A cache of fixed size, beside others that grow or named as a state."""
         caches = [other for other in self.ports if other.role == "cache"]
         others_grow = any(not isinstance(dim, int) for cache in caches for dim in cache.dims[2:])
-        return _token_axis(port) == "past" and others_grow and isinstance(port.dims[tokens], int)
+        is_a_state = others_grow or bool(names.RECURRENT_STATE.found_in(port.name))
+        return _token_axis(port) == "past" and is_a_state and isinstance(port.dims[tokens], int)
 
 
 def _has_room_for_tokens(port: Input) -> bool:

@@ -32,6 +32,7 @@ def test_each_shipped_entry_is_valid_explained_and_matches_checks():
 
 def test_no_shipped_entry_accepts_wrong_values_of_any_size_or_a_family_of_runtimes():
     without_values = ("refused", "export-failed", "crash", "load-crash", "fallback", "wrong-shape")
+    without_values += ("nan-query-lost", "nan-query-lost-by-pytorch")  # Any number is as wrong.
     for entry in SHIPPED:
         if entry.cause in FAULTS:
             assert not FAULTS[entry.cause].fit, entry

@@ -3,7 +3,7 @@ import itertools
 import pytest
 import torch
 from honest import wide
-from running import DESIGNED, attncheck, results
+from running import attncheck, results
 
 from attncheck.conformance.kernel import check_kernel
 
@@ -142,10 +142,8 @@ def test_grad_is_owed_a_backward_pass(function, reason):
             raise NotImplementedError
         return function.apply(q, k, v)
 
-    assert check_kernel(kernel, dtypes="float32", pattern=DESIGNED).exit_status == 0
-    status, why = check_kernel(
-        kernel, dtypes="float32", pattern=[*DESIGNED, "grad."], grad=True
-    ).verdict()
+    assert check_kernel(kernel, dtypes="float32", pattern="core.plain").exit_status == 0
+    status, why = check_kernel(kernel, dtypes="float32", pattern="plain", grad=True).verdict()
     assert (status, reason in why) == (1, True)
 
 

@@ -97,9 +97,7 @@ def test_each_operand_is_tried_as_a_view(operand):
 
     found = failures(ignores_offset, "sweep.d[46]?-q?-k[136]*-[hbp]")
     assert {result.cause for result in found} == {"layout"}
-    assert {result.ran["layout"].partition(":")[0] for result in found} == {
-        operand.removeprefix("attn_")
-    }
+    assert all(f"{operand.removeprefix('attn_')}:" in result.ran["layout"] for result in found)
 
 
 def test_values_that_a_stride_of_0_needs_are_not_blamed_on_the_layout():

@@ -1,6 +1,7 @@
 """`--against` a Transformers model, with no help and with no config beside the file."""
 
 import json
+from types import SimpleNamespace
 
 import model_exports as exports
 import pytest
@@ -10,6 +11,7 @@ from model_exports import SIZES, TOKENS, build
 from model_verdicts import assert_fails, assert_passes, causes, not_tested, remarks
 
 from attncheck.conformance.errors import UsageError
+from attncheck.conformance.model.original.pretrained.caches import filled_cache
 
 SMALL = SIZES | {"max_position_embeddings": 200, "initializer_range": 0.2}
 
@@ -93,3 +95,9 @@ def test_a_folder_that_is_no_whole_model(judge, bert_file, tmp_path):
     with pytest.raises(UsageError, match="cannot be loaded") as caught:
         judge(bert_file, against=tmp_path)
     assert "\n" not in str(caught.value)
+
+
+def test_a_first_layer_that_is_recurrent_counts_the_past():
+    config = transformers.Lfm2Config(num_hidden_layers=2, layer_types=["conv", "full_attention"])
+    no_ports = SimpleNamespace(having=lambda *roles, **side: [])
+    assert filled_cache(config, no_ports, SimpleNamespace(past=9), {}).get_seq_length() == 9

@@ -21,6 +21,10 @@ def filled_cache(config: Any, signature: Signature, sample: Sample, inputs: Name
         DynamicLayer() if type(layer) is DynamicSlidingWindowLayer else layer
         for layer in own.layers
     ]
+    for layer in own.layers:
+        # A recurrent layer counts the tokens too, and positions may be read from the first layer.
+        if hasattr(layer, "cumulative_length_linear"):
+            layer.cumulative_length_linear += sample.past
     slots: dict[CacheSlot, torch.Tensor] = {}
     for port in _filled_ports(signature, sample):
         if port.token_axis is None and not port.is_ring and not inputs[port.name].any():
