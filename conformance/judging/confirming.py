@@ -68,6 +68,9 @@ class Confirmation:
     def _is_confirmed(self, candidate: Explanation) -> bool:
         votes = [_vote(seen, candidate) for seen in self._of_the_same_shape]
         if self._first.is_blank:
+            pairs = zip(self._of_the_same_shape, votes, strict=True)
+            if any(seen.worst > 1 and seen.is_blank and not vote for seen, vote in pairs):
+                return False  # It is just as blank where this fault would do nothing.
             # At other sizes it may take another path, but it must not be wrong in another way.
             others = (seen for seen in self._of_other_shapes if self._is_telling(seen))
             votes += [min(_vote(seen, candidate), 0) for seen in others]

@@ -63,9 +63,9 @@ def test_splits_merged_in_the_wrong_base_are_no_wrong_scale():
 
 
 def test_outputs_that_are_all_nan_name_no_mechanism():
-    assert causes_of(lambda q, k, v, **_: wide(q, k, v, **_) * torch.nan, "causal.") == {
-        "not-finite"
-    }
+    assert causes_of(
+        lambda q, k, v, **_: wide(q, k, v, **_) * torch.nan, ["causal.", "numerics."]
+    ) == {"not-finite"}
 
 
 def test_a_row_that_is_never_written_names_no_mechanism():
