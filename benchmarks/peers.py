@@ -13,7 +13,7 @@ from measure import ATTNCHECK, median, once, table, watched
 
 from attncheck.conformance.plan.checks import checks_for
 from attncheck.conformance.plan.graphs import Graphs
-from attncheck.conformance.plan.inputs import feed_for, stored_golden
+from attncheck.conformance.plan.inputs import feed_for, golden_for
 from attncheck.conformance.plan.selection import Selection
 from attncheck.conformance.plan.targets import runtime_target
 from attncheck.conformance.reports.merge import load_report
@@ -37,7 +37,7 @@ def same_work(compared):
     ]
     for _, members in groupby(checks, key=lambda check: check.session):
         first = (members := list(members))[0]
-        goldens = [stored_golden(check.case, check.place.dtype) for check in members]
+        goldens = [golden_for(check) for check in members]
         feeds = [feed_for(golden.problem, first.signature.form) for golden in goldens]
         expected = [{n: g.expected[n] for n in first.signature.form.outputs} for g in goldens]
         yield graphs[first.signature], not first.place.runtime.variant, feeds, expected

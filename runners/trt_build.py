@@ -16,7 +16,7 @@ _NO_DRIVER = re.compile("CUDA error 35|cudaError 35|driver version is insufficie
 # The limits that TensorRT documents for its attention layer and for the Attention operator.
 _DECLARED = re.compile(
     "TensorRT only supports|not supported in TensorRT|mask cannot be used together"
-    "|Key and Value must have the same shape at dimension 3"
+    "|Key and Value must have the same shape at dimension 3|Only linear mode is supported"
 )
 _NOT_FUSABLE = "not supported by a dedicated kernel"
 _CODE = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
