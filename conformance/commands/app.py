@@ -8,7 +8,7 @@ import typer
 
 from ..errors import UsageError
 from ..processes.signals import cancellation
-from . import checks, evidence, model, upkeep
+from . import checks, evidence, fix, model, upkeep
 from .options import NoRepeats
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(checks.run, checks.kernel, model.model),
+    *(checks.run, checks.kernel, model.model, fix.fix),
     *(evidence.report, evidence.repro, evidence.export, evidence.fuzz),
     *(upkeep.doctor, upkeep.cache),
 ):

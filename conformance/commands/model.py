@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
+from . import model_options as shared
 from .options import (
     Accept,
     Baseline,
@@ -33,35 +34,13 @@ def model(
         ),
     ],
     runtime: Runtimes = None,
-    against: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ORIGINAL",
-            help="Also compare with what it was made from: an ONNX file, a Transformers folder"
-            " or hub id, or FILE.py:NAME.",
-        ),
-    ] = None,
-    inputs: Annotated[
-        Path | None, typer.Option(metavar="F.npz", help="Your own sample inputs, by name.")
-    ] = None,
-    role: Annotated[
-        list[str] | None,
-        typer.Option(metavar="INPUT=ROLE", help="Say what an input is, as in pad=hide-mask."),
-    ] = None,
-    size: Annotated[
-        list[str] | None, typer.Option(metavar="AXIS=N", help="Fix the size of a dynamic axis.")
-    ] = None,
-    causal: Annotated[
-        bool | None,
-        typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
-    ] = None,
-    padding: Annotated[
-        list[str] | None,
-        typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
-    ] = None,
-    length: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="Also check at this many tokens.")
-    ] = None,
+    against: shared.Against = None,
+    inputs: shared.Inputs = None,
+    role: shared.Roles = None,
+    size: shared.Sizes = None,
+    causal: shared.Causal = None,
+    padding: shared.Padding = None,
+    length: shared.Lengths = None,
     save: Annotated[
         Path | None,
         typer.Option(
@@ -91,17 +70,14 @@ def model(
     baseline = baseline or team.baseline
     if save:
         require_writable_folder(save)
-    sizes = _pairs("--size", size)
-    if not all(number.isdecimal() for number in sizes.values()):
-        raise UsageError("--size takes a whole number, as in --size height=224")
     check = partial(
         check_model,
         paths,
         runtime or list(filter(takes_onnx, team.runtimes)),
         against=against,
         inputs=inputs,
-        roles=_pairs("--role", role),
-        sizes={axis: int(number) for axis, number in sizes.items()},
+        roles=shared.pairs_from("--role", role),
+        sizes=shared.sizes_from(size),
         causal=causal,
         padding=padding or (),
         lengths=length or (),
@@ -120,11 +96,3 @@ def model(
     )
 
 
-def _pairs(option: str, settings: list[str] | None) -> dict[str, str]:
-    if bad := [setting for setting in settings or () if "=" not in setting]:
-        raise UsageError(f"{option} takes NAME=VALUE, not {bad[0]!r}")
-    pairs = [setting.rsplit("=", 1) for setting in dict.fromkeys(settings or ())]
-    for name, count in Counter(name for name, _ in pairs).items():
-        if count > 1:
-            raise UsageError(f"{option} {name} is given {count} times, and takes one value")
-    return dict(pairs)

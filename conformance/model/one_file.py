@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,14 +18,16 @@ from . import worker_calls
 from .against import Live
 from .evaluate.observation import Observation
 from .findings import causes
+from .findings.causes import Cause
 from .findings.finding import Finding, Where
 from .reporting import coverage, listing
 from .reporting.conclusion import GRAPH, Conclusion, in_trial
-from .reporting.results import result_of
+from .reporting.results import offer_of_repair, result_of
 from .reporting.witnesses import with_saved_inputs
 from .request import Request
 from .runtimes import giving_up, must_take_any_file, opener, probe_all
 from .scenarios.registry import plan_trials
+from .scenarios.samples import Sample
 from .scenarios.trial import Trial
 from .survey.facts import Survey
 from .verdict.verdicts import Verdict
@@ -35,10 +37,23 @@ _LARGE_BYTES = 2**27
 _NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
 
 
+@contextmanager
+def analyst_for(request: Request, timeout: float) -> Iterator[Worker]:
+    """It evaluates the graph and the original. A live module cannot be sent to a worker."""
+    if isinstance(request.against, Live):
+        try:
+            yield InProcess()
+        finally:
+            worker_calls.forget_files()
+    else:
+        with Worker(timeout) as worker:
+            yield worker
+
+
 class FileCheck:
     """It keeps what it has found so far, so that a report can be made however it ends."""
 
-    def __init__(self, request: Request, timeout: float, progress: Progress) -> None:
+    def __init__(self, request: Request, timeout: float, progress: Progress, offers_repairs: bool = True) -> None:
         self.request, self.timeout, self.progress = request, timeout, progress
         self.survey: Survey | None = None
         self.runtimes: dict[str, RuntimeInfo] = {}
@@ -46,10 +61,29 @@ class FileCheck:
         self.judged: list[Conclusion] = []
         self.cut_short: list[Conclusion] = []
         self.is_interrupted, self.trial_count = False, 0
+        self.offers_repairs = offers_repairs
+        self.curable: list[Cause] = []
 
     @property
     def started(self) -> list[str]:
         return [name for name, runtime in self.runtimes.items() if runtime.started]
+
+    @property
+    def causes(self) -> list[Cause]:
+        conclusions = (each.finding for each in (*self.judged, *self.cut_short))
+        findings = (*(self.survey.faults if self.survey else ()), *filter(None, conclusions))
+        return list(dict.fromkeys(finding.cause for finding in findings))
+
+    @property
+    def failing_samples(self) -> tuple[Sample, ...]:
+        failures = (each for each in self.judged if each.finding and each.trial)
+        return tuple(dict.fromkeys(each.trial.first for each in failures if each.trial))
+
+    @property
+    def passing_samples(self) -> tuple[Sample, ...]:
+        passes = (each for each in self.judged if each.verdict.status == "pass")
+        samples = dict.fromkeys(each.trial.first for each in passes if each.trial)
+        return tuple(sample for sample in samples if sample not in self.failing_samples)
 
     def run(self, survives_bad_input: bool) -> None:
         """Among several files, one that cannot be read must not cost the verdicts of the rest."""
@@ -67,7 +101,7 @@ class FileCheck:
 
     def _run(self) -> None:
         self._advance("reading", 0, 1)
-        with self._analyst() as analyst:
+        with analyst_for(self.request, self.timeout) as analyst:
             self._survey_and_probe(analyst)
             survey = self.survey
             if survey is None or not survey.signature.outputs or not self.started:
@@ -82,6 +116,10 @@ class FileCheck:
                 for trial, observation in self._observe(runtime, survey, trials).items():
                     seen[trial][runtime] = observation
             self._conclude(analyst, survey, seen)
+            if self.offers_repairs and self.causes:
+                with suppress(WorkerDied):  # The verdict stands without the offer.
+                    call = worker_calls.curable_causes
+                    self.curable = analyst.call(call, self.request, survey.signature, self.causes)
         self._locate_runtime_faults(survey)
 
     def report(self, save_in: Path | None) -> Report:
@@ -94,7 +132,7 @@ class FileCheck:
             environment = replace(
                 environment,
                 model=listing.model_document(request, survey),
-                remarks=tuple(listing.remarks(request, survey)),
+                remarks=(*listing.remarks(request, survey), *offer_of_repair(request, self.curable)),
                 owed=coverage.owed(request, survey.signature),
                 not_tested=coverage.not_tested(request, survey),
             )
@@ -108,18 +146,6 @@ class FileCheck:
             ]
         results = [result_of(each, request, survey, self.started) for each in conclusions]
         return Report(environment, [replace(r, ran=self.ran.get(r.runtime, {})) for r in results])
-
-    @contextmanager
-    def _analyst(self) -> Iterator[Worker]:
-        """It evaluates the graph and the original. A live module cannot be sent to a worker."""
-        if isinstance(self.request.against, Live):
-            try:
-                yield InProcess()
-            finally:
-                worker_calls.forget_files()
-        else:
-            with Worker(self.timeout) as worker:
-                yield worker
 
     def _advance(self, stage: str, done: int, total: int) -> None:
         self.progress(f"{self.request.path.name}: {stage}", min(done, total), total)

@@ -37,6 +37,8 @@ class Request:
     lengths: tuple[int, ...] = ()
     label: str = ""
     """The file's name in check ids."""
+    stands_for: Path | None = None
+    """For a draft of a repaired file: the file beside which its config and its partner lie."""
 
     def paddings(self, signature: Signature) -> tuple[Padding, ...]:
         """With none named, all that the file's operators promise to take."""

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ..processes.runtimes import RuntimeOpener
 from .evaluate.observation import Observation, observe
+from .findings.causes import Cause
+from .findings.changes import Change, Spared
 from .findings.finding import SiteName
 from .interface.signature import Signature
 from .reporting.conclusion import Conclusion
@@ -68,3 +70,45 @@ def locate_on_runtime(
     from .locate.on_runtime import first_wrong_site
 
     return first_wrong_site(Oracle(stepper_for(path), signature), runtime, sample)
+
+
+def curable_causes(request: Request, signature: Signature, causes: list[Cause]) -> list[Cause]:
+    from .fixing.rewriting import curable
+
+    return curable(request, signature, causes)
+
+
+def rewrite_file(
+    request: Request,
+    signature: Signature,
+    causes: list[Cause],
+    failing: tuple[Sample, ...],
+    draft: Path,
+    data_name: str,
+) -> tuple[list[Change], dict[Cause, str]]:
+    from .fixing.rewriting import rewrite
+
+    return rewrite(request, signature, causes, failing, draft, data_name)
+
+
+def copy_file(source: Path, draft: Path, data_name: str) -> None:
+    from .fixing.rewriting import copy
+
+    copy(source, draft, data_name)
+
+
+def compare_files(
+    old: Path, new: Path, signature: Signature, samples: tuple[Sample, ...], spared: list[Spared]
+) -> str:
+    from .fixing.comparing import disagreement, is_spared
+
+    untouched = (sample for sample in samples if all(is_spared(sample, each) for each in spared))
+    return disagreement(old, new, signature, untouched)
+
+
+def time_files(
+    runtime: RuntimeOpener, paths: list[Path], signature: Signature, dtype: str
+) -> dict[Path, float]:
+    from .fixing.comparing import run_times
+
+    return run_times(runtime, paths, signature, dtype)

@@ -138,6 +138,17 @@ def new_folder(folder: Path) -> Iterator[Path]:
         shutil.rmtree(staged, ignore_errors=True)
 
 
+@contextmanager
+def scratch_beside(path: Path) -> Iterator[Path]:
+    """A folder from which a file can be renamed to this path. It is removed whatever happens."""
+    scratch = _nearest_folder(path.absolute().parent) / _PARTIAL.format(uuid.uuid4().hex)
+    try:
+        scratch.mkdir()
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
 def _move_contents(staged: Path, folder: Path) -> None:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,12 @@
 """Conclusions as results."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...results.ids import CheckId, Label, Place
 from ...results.result import Result
 from ..against import Live
+from ..findings.causes import Cause
 from ..request import Request
 from ..survey.facts import Survey
 from .conclusion import EMULATION, GRAPH, Conclusion
@@ -50,7 +51,19 @@ def _averages(survey: Survey) -> bool:
     return any(site.facts and site.facts.empty_row == "an average of V" for site in survey.sites)
 
 
+def offer_of_repair(request: Request, curable: Sequence[Cause]) -> Iterator[str]:
+    if curable:
+        output = request.path.with_stem(f"{request.path.stem}-fixed")
+        words = ["attncheck", "fix", str(request.path), "-o", str(output)]
+        command = shlex.join([*words, *_options(request, request.runtimes)])
+        yield f"To repair {', '.join(cause.id for cause in curable)}: {command}"
+
+
 def _command(request: Request, runtimes: Sequence[str]) -> str:
+    return shlex.join(["attncheck", "model", str(request.path), *_options(request, runtimes)])
+
+
+def _options(request: Request, runtimes: Sequence[str]) -> list[str]:
     options = [
         *(("--runtime", name) for name in runtimes),
         ("--against", None if isinstance(request.against, Live) else request.against),
@@ -60,10 +73,10 @@ def _command(request: Request, runtimes: Sequence[str]) -> str:
         *(("--length", length) for length in request.lengths),
         *(("--padding", style) for style in request.named_paddings),
     ]
-    words = ["attncheck", "model", str(request.path)]
+    words = []
     for option, value in options:
         if value is not None:
             words += [option, str(value)]
     if request.causal is not None:
         words.append("--causal" if request.causal else "--no-causal")
-    return shlex.join(words)
+    return words

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..evaluate.anatomy import Anatomies, anatomies
 from ..evaluate.stepper import Stepper
@@ -13,6 +14,7 @@ from ..interface.claims import Claims, LayerClaims
 from ..interface.signature import Signature
 from ..scenarios import far
 from ..scenarios.lengths import PAST_A_THRESHOLD
+from ..scenarios.samples import Sample
 from .rotation import wrong_rotations
 
 _SAME = 0.02
@@ -26,7 +28,7 @@ def claims_about(
     takes_text = bool(signature.having("ids", side="main")) or signature.has_axis("past")
     if claims.is_encoder_decoder:
         return claims if takes_text else replace(claims, max_length=None)
-    sites = _layers(stepper, signature, usual)
+    sites = layers(stepper, signature, usual)
     if not sites or len(sites) != len(claims.layers):
         return Claims()
     geometry = usual[sites[0]].geometry
@@ -38,7 +40,7 @@ def claims_about(
     return claims if takes_text else replace(claims, is_causal=None)
 
 
-def _layers(stepper: Stepper, signature: Signature, found: Anatomies) -> list[Site]:
+def layers(stepper: Stepper, signature: Signature, found: Anatomies) -> list[Site]:
     return [site for site in stepper.network.sites_within(signature.token_inputs) if site in found]
 
 
@@ -48,13 +50,16 @@ def contradictions(
     """The first of each kind."""
     if not claims.layers:
         return []
-    sites = _layers(stepper, signature, usual)
+    sites = layers(stepper, signature, usual)
     found = [
         Finding(cause, stepper.network.name(site), detail)
         for site in sites
         for cause, detail in _at_a_site(claims, usual[site].geometry, usual[site].is_causal)
     ]
-    found += _wrong_windows(stepper, signature, claims)
+    found += [
+        Finding(causes.CONFIG_WINDOW, stepper.network.name(wrong.site), str(wrong))
+        for wrong in wrong_windows(stepper, signature, claims)
+    ]
     found += wrong_rotations(stepper, signature, dict(zip(sites, claims.layers, strict=True)))
     firsts: dict[causes.Cause, Finding] = {}
     for finding in found:
@@ -69,7 +74,7 @@ def _at_a_site(
 ) -> Iterator[tuple[causes.Cause, str]]:
     if claims.heads not in (None, site.heads) and site.keys is None:
         yield causes.CONFIG_HEADS, f"it has {site.heads} heads, and the config says {claims.heads}"
-    if scale := _other_scale(claims, site):
+    if scale := other_scale(claims, site):
         yield (
             causes.CONFIG_SCALE,
             f"its scale is {site.scale:.4g}, and the config gives {scale:.4g}",
@@ -83,7 +88,7 @@ def _at_a_site(
         yield causes.CONFIG_CAUSAL, "the config describes an encoder"
 
 
-def _other_scale(claims: Claims, site: Geometry) -> float | None:
+def other_scale(claims: Claims, site: Geometry) -> float | None:
     """The claimed scale, if the site's is plainly another.
 
     A factor may be hidden in the weights or come before the rotation. The site then shows none, or
@@ -96,7 +101,21 @@ def _other_scale(claims: Claims, site: Geometry) -> float | None:
     return None if any(math.isclose(site.scale, n, rel_tol=_SAME) for n in innocent) else claimed
 
 
-def _wrong_windows(stepper: Stepper, signature: Signature, claims: Claims) -> Iterator[Finding]:
+class WrongWindow(NamedTuple):
+    site: Site
+    layer: LayerClaims
+    window: int | None
+    """The keys that the last query of `sample` sees, if not all."""
+    sample: Sample
+
+    def __str__(self) -> str:
+        keys = self.sample.sizes["keys"]
+        when = "after a cache" if self.sample.past else "in prefill"
+        claimed = min(self.layer.window or keys, keys)
+        return f"{when}, token {keys} sees {self.window or keys} keys, and not {claimed}"
+
+
+def wrong_windows(stepper: Stepper, signature: Signature, claims: Claims) -> Iterator[WrongWindow]:
     """In prefill and after a cache, since a graph may keep its window in only one of them."""
     if all(layer.window is None for layer in claims.layers):
         return
@@ -107,16 +126,13 @@ def _wrong_windows(stepper: Stepper, signature: Signature, claims: Claims) -> It
         samples = [far.one_row(signature, {})]
     for sample in filter(None, samples if widest else []):
         found, keys = anatomies(stepper, signature, sample), sample.sizes["keys"]
-        sites = _layers(stepper, signature, found)
+        sites = layers(stepper, signature, found)
         if len(sites) != len(claims.layers):
             continue
         windows = [found[site].window(sample) for site in sites]
-        when = "after a cache" if sample.past else "in prefill"
         for site, window, layer in zip(sites, windows, claims.layers, strict=True):
             if _breaks(layer, window, keys, is_anywhere=any(windows)):
-                claimed = min(layer.window or keys, keys)
-                detail = f"{when}, token {keys} sees {window or keys} keys, and not {claimed}"
-                yield Finding(causes.CONFIG_WINDOW, stepper.network.name(site), detail)
+                yield WrongWindow(site, layer, window, sample)
 
 
 def _breaks(layer: LayerClaims, window: int | None, keys: int, is_anywhere: bool) -> bool:

@@ -54,3 +54,4 @@ class Survey:
     random_outputs: list[str] = field(default_factory=list)
     weight_bytes: int = 0
     """As a worker holds them, with half types widened."""
+    has_external_data: bool = False

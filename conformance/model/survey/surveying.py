@@ -39,7 +39,8 @@ def survey(request: Request) -> Survey:
     network, against = stepper.network, request.against
     originals = [stepper_for(against.path).network] if isinstance(against, OnnxFile) else []
     files = sorted(set().union(*(each.external_files() for each in (network, *originals))))
-    claims = claims_of(against) or read_claims(request.path)
+    home = request.stands_for or request.path
+    claims = claims_of(against) or read_claims(home)
     if not network.sites and not network.may_attend():
         return Survey(network.dtype, files, network.unrecognised(), [Finding(causes.NO_ATTENTION)])
 
@@ -69,7 +70,7 @@ def survey(request: Request) -> Survey:
         *collapsed_sites(stepper, signature),
         *pairing.faults,
     ]
-    partner = first_step_file(request.path)
+    partner = first_step_file(home)
     handover = _handover(Oracle(stepper, signature), partner) if partner else None
     faults += handover or []
     if not steady:
@@ -93,6 +94,7 @@ def survey(request: Request) -> Survey:
         causal_because=causal_because,
         random_outputs=random,
         weight_bytes=sum(each.widened_bytes() for each in (network, *originals)),
+        has_external_data=bool(network.external_files()),
     )
 
 

@@ -63,6 +63,11 @@ _MICROSOFT = {
 _BY_DOMAIN = {"": _STANDARD, "com.microsoft": _MICROSOFT}
 
 
+def operator_of(node: ir.Node) -> Operator:
+    """For the node of a fused site."""
+    return _BY_DOMAIN[node.domain][node.op_type]
+
+
 def site_at(node: ir.Node) -> Site | None:
     operator = _BY_DOMAIN.get(node.domain, {}).get(node.op_type)
     if operator is None or not operands(node):

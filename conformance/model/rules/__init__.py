@@ -1,0 +1,1 @@
+"""The repairs of `attncheck fix`, one in each file. registry.py lists them."""
