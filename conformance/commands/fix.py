@@ -12,7 +12,8 @@ from .options import Baseline, Runtimes, Strict, Timeout, Verbose, settings
 def fix(
     path: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="It is only read.")],
     output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="OUT.onnx", help="A file that is not there yet.")
+        Path,
+        typer.Option("-o", "--output", metavar="OUT.onnx", help="A file that is not there yet."),
     ],
     runtime: Runtimes = None,
     against: shared.Against = None,

@@ -1,13 +1,11 @@
 """`attncheck model`."""
 
-from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import UsageError
 from . import model_options as shared
 from .options import (
     Accept,
@@ -94,5 +92,3 @@ def model(
         [*paths, *files_of(parse_against(against) if against else None), inputs, baseline],
         verbose,
     )
-
-

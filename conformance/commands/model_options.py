@@ -9,34 +9,34 @@ import typer
 from ..errors import UsageError
 
 Against = Annotated[
-        str | None,
-        typer.Option(
-            metavar="ORIGINAL",
-            help="Also compare with what it was made from: an ONNX file, a Transformers folder"
-            " or hub id, or FILE.py:NAME.",
-        ),
-    ]
+    str | None,
+    typer.Option(
+        metavar="ORIGINAL",
+        help="Also compare with what it was made from: an ONNX file, a Transformers folder"
+        " or hub id, or FILE.py:NAME.",
+    ),
+]
 Inputs = Annotated[
-        Path | None, typer.Option(metavar="F.npz", help="Your own sample inputs, by name.")
-    ]
+    Path | None, typer.Option(metavar="F.npz", help="Your own sample inputs, by name.")
+]
 Roles = Annotated[
-        list[str] | None,
-        typer.Option(metavar="INPUT=ROLE", help="Say what an input is, as in pad=hide-mask."),
-    ]
+    list[str] | None,
+    typer.Option(metavar="INPUT=ROLE", help="Say what an input is, as in pad=hide-mask."),
+]
 Sizes = Annotated[
-        list[str] | None, typer.Option(metavar="AXIS=N", help="Fix the size of a dynamic axis.")
-    ]
+    list[str] | None, typer.Option(metavar="AXIS=N", help="Fix the size of a dynamic axis.")
+]
 Causal = Annotated[
-        bool | None,
-        typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
-    ]
+    bool | None,
+    typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
+]
 Padding = Annotated[
-        list[str] | None,
-        typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
-    ]
+    list[str] | None,
+    typer.Option(metavar="STYLE", help="Only right, left, holes or empty. Default: all four."),
+]
 Lengths = Annotated[
-        list[int] | None, typer.Option(metavar="N", help="Also check at this many tokens.")
-    ]
+    list[int] | None, typer.Option(metavar="N", help="Also check at this many tokens.")
+]
 
 
 def sizes_from(settings: list[str] | None) -> dict[str, int]:

@@ -165,7 +165,9 @@ class _Fixer:
         self.changes += changes
         return [f"{cause.id}: {why}" for cause, why in obstacles.items()]
 
-    def _delivered(self, first: FileCheck, last: FileCheck, report: Report, scratch: Path) -> Repair:
+    def _delivered(
+        self, first: FileCheck, last: FileCheck, report: Report, scratch: Path
+    ) -> Repair:
         assert first.survey
         old, new, signature = first.request.path, last.request.path, first.survey.signature
         with Worker(self.timeout) as worker:

@@ -53,7 +53,9 @@ def analyst_for(request: Request, timeout: float) -> Iterator[Worker]:
 class FileCheck:
     """It keeps what it has found so far, so that a report can be made however it ends."""
 
-    def __init__(self, request: Request, timeout: float, progress: Progress, offers_repairs: bool = True) -> None:
+    def __init__(
+        self, request: Request, timeout: float, progress: Progress, offers_repairs: bool = True
+    ) -> None:
         self.request, self.timeout, self.progress = request, timeout, progress
         self.survey: Survey | None = None
         self.runtimes: dict[str, RuntimeInfo] = {}
@@ -132,7 +134,10 @@ class FileCheck:
             environment = replace(
                 environment,
                 model=listing.model_document(request, survey),
-                remarks=(*listing.remarks(request, survey), *offer_of_repair(request, self.curable)),
+                remarks=(
+                    *listing.remarks(request, survey),
+                    *offer_of_repair(request, self.curable),
+                ),
                 owed=coverage.owed(request, survey.signature),
                 not_tested=coverage.not_tested(request, survey),
             )

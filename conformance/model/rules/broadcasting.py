@@ -1,4 +1,4 @@
-"""What a runtime will not broadcast is spelt out: a mask over the queries, a table over the batch."""
+"""A mask over the queries, or a table over the batch, for a runtime that will not broadcast it."""
 
 from functools import partial
 
@@ -20,15 +20,23 @@ _POSITION_IDS = 3
 def _plan(subject: Subject) -> list[Edit]:
     edits: list[Edit] = []
     for site in subject.network.sites:
-        mask = operand(site.node, operator_of(site.node).bias or 0) if len(site.nodes) == 1 else None
+        mask = (
+            operand(site.node, operator_of(site.node).bias or 0) if len(site.nodes) == 1 else None
+        )
         if site.spelling == "Attention" and mask in subject.seen:
             assert mask
             rows = (1, *subject.seen[mask].shape)[-2]
             if rows == 1 < subject.seen[site.output].shape[-2]:
                 edits.append(partial(_over_the_queries, subject, site, mask))
     for node in subject.network.nodes:
-        if (node.domain, node.op_type) == ("", "RotaryEmbedding") and node.outputs[0] in subject.seen:
-            by_item = [operands(node)[_POSITION_IDS]] if operand(node, _POSITION_IDS) else operands(node)[1:]
+        if (node.domain, node.op_type) == ("", "RotaryEmbedding") and node.outputs[
+            0
+        ] in subject.seen:
+            by_item = (
+                [operands(node)[_POSITION_IDS]]
+                if operand(node, _POSITION_IDS)
+                else operands(node)[1:]
+            )
             if subject.seen[by_item[0]].shape[0] < subject.seen[node.outputs[0]].shape[0]:
                 edits.append(partial(_over_the_batch, subject, node, by_item))
     if not edits:

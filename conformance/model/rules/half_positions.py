@@ -19,16 +19,11 @@ _MAKING_ANGLES = REARRANGING | {"Add", "Concat", "Div", "Einsum", "MatMul", "Mul
 def _plan(subject: Subject) -> list[Edit]:
     waves = [node for node in subject.network.nodes if node.op_type in ("Sin", "Cos")]
     making = {node for wave in waves for node in upstream(operands(wave)[0], _MAKING_ANGLES)}
-    narrow = {
-        node
-        for node in (*waves, *making)
-        if node.op_type in _MAKING_ANGLES | {"Sin", "Cos"}
-        and node.outputs[0] in subject.seen
-        and subject.seen[node.outputs[0]].dtype in HALVES
-    }
-    if not narrow:
+    steps = {*waves, *(node for node in making if node.op_type in _MAKING_ANGLES)}
+    results = (subject.seen.get(node.outputs[0]) for node in steps)
+    if not any(seen and seen.dtype in HALVES for seen in results):
         raise NoRepair("the positions that are rounded do not go into a sine")
-    return [partial(_keep_wide, subject, narrow)]
+    return [partial(_keep_wide, subject, steps)]
 
 
 def _keep_wide(subject: Subject, nodes: set[ir.Node]) -> Change:

@@ -37,7 +37,9 @@ def _keep_wide(subject: Subject) -> Change:
         raise NoRepair("no single node's loss of range changes the outputs")
     first = next(node for node in subject.network.nodes if node in wide)
     widen(subject, wide)
-    text = f"{len(wide)} of {len(subject.network.nodes)} nodes are in float32, from {name_of(first)}"
+    text = (
+        f"{len(wide)} of {len(subject.network.nodes)} nodes are in float32, from {name_of(first)}"
+    )
     return Change(text, ALL_INPUTS)
 
 
@@ -67,7 +69,9 @@ class _Search:
         """Most losses are harmless. Each round finds the first that is not."""
         wide = set(known)
         while (left := [n for n in self._losing if n not in wide]) and self._is_wrong(left):
-            count = bisect_left(range(len(left)), True, key=lambda at: self._is_wrong(left[: at + 1]))
+            count = bisect_left(
+                range(len(left)), True, key=lambda at: self._is_wrong(left[: at + 1])
+            )
             wide |= self._until_it_fits(left[min(count, len(left) - 1)])
         return wide
 

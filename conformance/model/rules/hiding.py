@@ -50,7 +50,9 @@ def _before(subject: Subject, site: Site, node: ir.Node, shown: Shown) -> None:
     if len(seen.shape) == 4 and seen.shape[0] == seen.sample.sizes["batch"]:
         hidden = write.op("Where", is_shown, logits, fill)
     else:  # The heads are folded into the batch, or have several axes.
-        by_item = write.op("Reshape", logits, write.shape(write.size(is_shown, 0), -1, queries, keys))
+        by_item = write.op(
+            "Reshape", logits, write.shape(write.size(is_shown, 0), -1, queries, keys)
+        )
         folded = write.op("Where", is_shown, by_item, fill)
         hidden = write.op("Reshape", folded, write.op("Shape", logits))
     for reader in readers:

@@ -28,7 +28,7 @@ class Use(NamedTuple):
     """A node that turns positions into an embedding or into angles."""
 
     node: ir.Node
-    index: int
+    input: int
     shape: tuple[int, ...]
     token_axis: int
 
@@ -73,7 +73,7 @@ def _counting_axis(array: Array, tokens: int) -> int | None:
 
 
 def _skip_padding(subject: Subject, mask: Input, use: Use) -> Change:
-    write, old = Writer(subject.network.model, use.node), use.node.inputs[use.index]
+    write, old = Writer(subject.network.model, use.node), use.node.inputs[use.input]
     assert old is not None
     is_padding = write.cast(write.op("Not", is_real(subject, mask, write)), np.int64)
     earlier = write.op("CumSum", is_padding, write.constant(1), exclusive=1)
@@ -84,7 +84,7 @@ def _skip_padding(subject: Subject, mask: Input, use: Use) -> Change:
     rank, axis = (rank + 1, 1) if axis == 0 else (rank, axis)
     sizes = (0, *(-1 if at == axis else 1 for at in range(1, rank)))
     skipped = write.cast(write.reshape(earlier, *sizes), subject.seen[old].dtype)
-    use.node.replace_input_with(use.index, write.op("Sub", old, skipped))
+    use.node.replace_input_with(use.input, write.op("Sub", old, skipped))
     _forget_shapes(use.node)
     return Change(f"{name_of(use.node)}: its positions leave out the padding", Spared("right"))
 

@@ -32,7 +32,9 @@ def _round_trips(site: Site) -> list[ir.Node]:
     """The DequantizeLinear of each pair that a mask, or logits with a mask in them, go through."""
     masks = {term.value for term in site.terms if isinstance(term, Bias | Choice | Replacement)}
     path = site.nodes[: site.nodes.index(site.node)]
-    joined = next((at for at, node in enumerate(path) if masks.intersection(node.inputs)), len(path))
+    joined = next(
+        (at for at, node in enumerate(path) if masks.intersection(node.inputs)), len(path)
+    )
     nodes = [*path[joined:], *(node for mask in masks for node in upstream(mask, _MAKING_A_MASK))]
     return [node for node in dict.fromkeys(nodes) if _quantizer_before(node)]
 

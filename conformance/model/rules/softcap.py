@@ -49,7 +49,9 @@ def _cap(subject: Subject, site: Site, first: ir.Node | None, cap: float) -> Cha
         scores = site.nodes[site.nodes.index(first) - 1].outputs[0]
         write = Writer(subject.network.model, first)
         size = write.constant(cap, subject.seen[scores].dtype)
-        reroute(first, scores, write.op("Mul", write.op("Tanh", write.op("Div", scores, size)), size))
+        reroute(
+            first, scores, write.op("Mul", write.op("Tanh", write.op("Div", scores, size)), size)
+        )
     return Change(f"{subject.network.name(site)}: its scores are capped at {cap:g}", NO_INPUTS)
 
 

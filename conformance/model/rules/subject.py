@@ -13,11 +13,11 @@ from ..evaluate.oracle import Oracle
 from ..evaluate.stepper import Half
 from ..graph.network import Network
 from ..graph.site import Geometry, Site
-from ..survey.contradictions import claims_about, layers
 from ..interface.claims import Claims
 from ..interface.signature import Signature
 from ..scenarios.feeds import feed
 from ..scenarios.samples import Sample, unpadded
+from ..survey.contradictions import claims_about, layers
 
 
 class Seen(NamedTuple):

@@ -21,7 +21,7 @@ def _plan(subject: Subject) -> list[Edit]:
     edits: list[Edit] = []
     for site, (anatomy, _) in subject.anatomies(padded).items():
         fill, dtype = anatomy.hiding.fill, subject.seen[site.output].dtype
-        terms = [t for t in site.terms if isinstance(t, Bias | KeyMask | Replacement)]
+        terms: list[Term] = [t for t in site.terms if isinstance(t, Bias | KeyMask | Replacement)]
         if terms and fill is not None and fill > fill_for(dtype) / 2:
             # A weak causal mask shows on every input.
             spared = NO_INPUTS if anatomy.is_causal else Spared("none")

@@ -30,7 +30,9 @@ def _for_site(subject: Subject, wrong: WrongWindow) -> Edit:
     if site.node.op_type == "GroupQueryAttention" and not site.sliding_caches:
         step = partial(set_attribute, site.node, "local_window_size", window or -1)
     elif not window or (wrong.window or window) < window:
-        raise NoRepair("the graph hides more keys than the config does, and a mask cannot be undone")
+        raise NoRepair(
+            "the graph hides more keys than the config does, and a mask cannot be undone"
+        )
     elif subject.signature.capacity:
         raise NoRepair("in a cache of fixed size, the queries' positions are not known")
     else:

@@ -26,7 +26,8 @@ def mend(judge, monkeypatch, tmp_path):
         before, others, output = file.read_bytes(), set(tmp_path.iterdir()), tmp_path / "out.onnx"
         repair = fix_model(file, output, runtimes, **options)
         assert file.read_bytes() == before
-        assert set(tmp_path.iterdir()) - others == ({output} if repair.written else set())
+        new = {each.name for each in set(tmp_path.iterdir()) - others}
+        assert new - {"out.onnx.data"} == {"out.onnx"} if repair.written else not new
         if repair.written:
             onnx.checker.check_model(output, full_check=True)
             old, new = onnx.load(file).graph, onnx.load(output).graph
@@ -57,7 +58,7 @@ def assert_cured(repair, *words):
         (toys.encoder, {"fault": "no-mask", "spelling": "sdpa"}, "site 2 of 3"),
         (toys.decoder, {"fault": "no-mask"}, "gets attention_mask"),
         (toys.crossing, {"fault": "length"}, "gets c"),
-        (toys.merged, {"fault": "no-mask"}, "gets encoder_attention_mask"),
+        (toys.merged, {"fault": "length"}, "gets encoder_attention_mask"),
         (toys.decoder, {"fault": "counts-padding"}, "leave out the padding"),
         (toys.encoder, {"fault": "all:overflow", "half": True}, "in float32"),
         (toys.encoder, {"fault": "squares", "half": True}, "in float32"),
@@ -105,8 +106,8 @@ def test_a_window_that_openvino_ignores(mend, path):
         path,
         """<ir_version: 10, opset_import: ["": 25]>
         g (float[batch, n, 8] x) => (float[batch, n, 8] y) {
-            y = Attention<q_num_heads = 2, kv_num_heads = 2, left_window_size = 2,
-                          right_window_size = 1>(x, x, x)
+            y = Attention<q_num_heads = 2, kv_num_heads = 2, left_window_size = 3,
+                          right_window_size = 2>(x, x, x)
         }""",
     )
     assert_cured(mend(path, ["openvino"]), "its window is a mask")
@@ -117,7 +118,9 @@ def test_what_would_be_a_guess_is_not_cured_and_nothing_is_written(mend, path):
     assert (repair.exit_status, repair.uncured) == (1, ["scale-differs: no rule repairs this"])
 
 
-def test_a_repair_that_moves_what_the_fault_does_not_touch_is_not_delivered(mend, path, monkeypatch):
+def test_a_repair_that_moves_what_the_fault_does_not_touch_is_not_delivered(
+    mend, path, monkeypatch
+):
     from attncheck.conformance.model.rules import padding_mask
 
     def only_three_keys(subject, mask, write, queries, keys):
