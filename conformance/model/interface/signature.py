@@ -96,6 +96,12 @@ class Input(Port):
     """For a cache, whether it has a fixed size and holds only the newest tokens."""
 
     @property
+    def holds_the_past(self) -> bool:
+        """Whether it stands for any number of tokens, with no axis that counts them."""
+        is_a_state = self.role == "cache" and self.token_axis is None and bool(self.present)
+        return self.is_ring or (is_a_state and self.side == "main")
+
+    @property
     def is_square(self) -> bool:
         """Whether this is a mask with a row for each query of self-attention."""
         return self.role in MASKS and "query" in self.axes and "keys" in self.axes
@@ -164,7 +170,7 @@ class Signature:
         return next(port for port in self.outputs if port.name == name)
 
     def has_axis(self, axis: Axis) -> bool:
-        return any(axis in p.axes or (axis == "past" and p.is_ring) for p in self.inputs)
+        return any(axis in p.axes or (axis == "past" and p.holds_the_past) for p in self.inputs)
 
     def varies(self, axis: Axis) -> bool:
         return axis not in self.fixed and self.has_axis(axis)

@@ -24,6 +24,12 @@ def logits_of(site: Site) -> tuple[ir.Node, ir.Value]:
     return node, operands(node)[0]
 
 
+def key_offsets(write: Writer, queries: ir.Value, keys: ir.Value) -> ir.Value:
+    """How far each key lies ahead of each query, if the last query is the last key."""
+    positions = write.op("Add", write.count_to(queries), write.op("Sub", keys, queries))
+    return write.op("Sub", write.count_to(keys), write.reshape(positions, 1, 1, -1, 1))
+
+
 def hider(subject: Subject, site: Site, shown: Shown) -> Callable[[], None]:
     """What makes the change. It raises NoRepair for a site that it cannot be made at."""
     if len(site.nodes) > 1:
@@ -46,14 +52,16 @@ def _before(subject: Subject, site: Site, node: ir.Node, shown: Shown) -> None:
     readers = sorted(logits.consumers(), key=subject.network.nodes.index)
     write, seen = Writer(subject.network.model, readers[0]), subject.seen[logits]
     queries, keys = write.size(logits, -2), write.size(logits, -1)
-    is_shown, fill = shown(write, queries, keys), write.fill(seen.dtype)
+    # Adding a small bias costs far less than choosing among all the logits.
+    is_shown = shown(write, queries, keys)
+    bias = write.op("Where", is_shown, write.constant(0, seen.dtype), write.fill(seen.dtype))
     if len(seen.shape) == 4 and seen.shape[0] == seen.sample.sizes["batch"]:
-        hidden = write.op("Where", is_shown, logits, fill)
+        hidden = write.op("Add", logits, bias)
     else:  # The heads are folded into the batch, or have several axes.
         by_item = write.op(
             "Reshape", logits, write.shape(write.size(is_shown, 0), -1, queries, keys)
         )
-        folded = write.op("Where", is_shown, by_item, fill)
+        folded = write.op("Add", by_item, bias)
         hidden = write.op("Reshape", folded, write.op("Shape", logits))
     for reader in readers:
         reroute(reader, logits, hidden)

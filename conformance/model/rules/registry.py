@@ -7,6 +7,7 @@ from ..evaluate.failures import NodeFailed
 from ..findings.causes import Cause
 from . import (
     broadcasting,
+    causal_mask,
     empty_rows,
     half_positions,
     half_range,
@@ -23,7 +24,7 @@ from .rule import Edit, NoRepair
 from .subject import Subject
 
 _FILES = (
-    *(broadcasting, window_attribute, quantized_mask, scale, softcap, window),
+    *(broadcasting, window_attribute, quantized_mask, scale, softcap, causal_mask, window),
     *(padding_mask, weak_fill, empty_rows, positions, half_positions, half_range),
 )
 RULES = tuple(file.RULE for file in _FILES)
@@ -44,7 +45,8 @@ def plans_for(subject: Subject, causes: Collection[Cause]) -> Plans:
         if not (its_own := [cause for cause in rule.causes if cause in plans.obstacles]):
             continue
         try:
-            edits = rule.plan(subject)
+            if not (edits := rule.plan(subject)):
+                raise NoRepair("no site was found to be at fault")
         except (NoRepair, NodeFailed) as why:
             plans.obstacles.update(dict.fromkeys(its_own, str(why)))
         else:

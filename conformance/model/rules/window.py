@@ -8,7 +8,7 @@ import onnx_ir as ir
 from ..findings import causes
 from ..findings.changes import Change, Spared
 from ..survey.contradictions import WrongWindow, wrong_windows
-from .hiding import hider
+from .hiding import hider, key_offsets
 from .rule import Edit, NoRepair, Rule
 from .subject import Subject
 from .writing import Writer, set_attribute
@@ -49,8 +49,7 @@ def _for_site(subject: Subject, wrong: WrongWindow) -> Edit:
 
 def _within(window: int, write: Writer, queries: ir.Value, keys: ir.Value) -> ir.Value:
     """On both sides, as an encoder has it. A decoder's own mask hides the future anyway."""
-    positions = write.op("Add", write.count_to(queries), write.op("Sub", keys, queries))
-    apart = write.op("Sub", write.reshape(positions, 1, 1, -1, 1), write.count_to(keys))
+    apart = key_offsets(write, queries, keys)
     return write.op("Less", write.op("Abs", apart), write.constant(window))
 
 

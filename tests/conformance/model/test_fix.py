@@ -57,6 +57,7 @@ def assert_cured(repair, *words):
         (toys.encoder, {"fault": "no-mask", "spelling": "exp"}, "site 2 of 3"),
         (toys.encoder, {"fault": "no-mask", "spelling": "sdpa"}, "site 2 of 3"),
         (toys.decoder, {"fault": "no-mask"}, "gets attention_mask"),
+        (toys.decoder, {"fault": "not-causal"}, "as the others are"),
         (toys.crossing, {"fault": "length"}, "gets c"),
         (toys.merged, {"fault": "length"}, "gets encoder_attention_mask"),
         (toys.decoder, {"fault": "counts-padding"}, "leave out the padding"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnx
-from model_verdicts import assert_passes, not_tested
+from model_verdicts import assert_passes, causes
 
 TEXT = """
 <ir_version: 10, opset_import: ["": 27]>
@@ -12,15 +12,16 @@ model (int64[batch, tokens] input_ids, float[batch, 2, 8, 8] past_state)
     gate = Sigmoid (gates)
     decay = Neg (gate)
     logits, present_state = LinearAttention <q_num_heads = 2, kv_num_heads = 2>
-        (q, k, v, past_state, decay, gate)
+        (q, k, v, {state}, decay, gate)
 }}
 """
 
 
-def write(path):
+def write(path, state="past_state"):
     random, tables = np.random.default_rng(0), {"q": 16, "k": 16, "v": 16, "gates": 2}
     steps = [f"{name} = Gather ({name}_table, input_ids)" for name in tables]
-    model = onnx.parser.parse_model(TEXT.format(steps="\n".join(steps)))
+    steps += ["zero = Constant <value_float = 0.0> ()", "forgotten = Mul (past_state, zero)"]
+    model = onnx.parser.parse_model(TEXT.format(steps="\n".join(steps), state=state))
     for name, width in tables.items():
         table = random.normal(size=(50, width)).astype(np.float32) / 4
         model.graph.initializer.append(onnx.numpy_helper.from_array(table, f"{name}_table"))
@@ -28,7 +29,11 @@ def write(path):
     return path
 
 
-def test_it_is_evaluated_by_the_reference_and_its_state_is_no_token(judge, path):
+def test_it_is_evaluated_by_the_reference_and_decodes_as_it_prefills(judge, path):
     report = judge(write(path))
     assert_passes(report, "agreement")
-    assert "cached decoding" in not_tested(report)
+    assert_passes(report, "cached decoding")
+
+
+def test_a_state_that_is_dropped_fails(judge, path):
+    assert causes(judge(write(path, "forgotten"))) == {"cache-mismatch"}
