@@ -9,6 +9,8 @@ from .walking import operand, operands
 
 _LARGEST_ERROR = 0.15
 """Four bits lose about 0.1 of a weight. A file that has lost more gets no more allowance."""
+_CACHE_ERRORS = {8: 0.025, 4: _LARGEST_ERROR}
+"""By bits. float8 loses that much, and int8 less where its range is four deviations."""
 _SAMPLE = 2**16
 _TAKE_WEIGHTS = {"MatMulNBits": 1, "MatMulIntegerToFloat": 1, "DynamicQuantizeMatMul": 1}
 _TAKE_WEIGHTS |= {"QAttention": 1, "GatherBlockQuantized": 0, "DequantizeLinear": 0}
@@ -16,7 +18,9 @@ _TAKE_WEIGHTS |= {"QAttention": 1, "GatherBlockQuantized": 0, "DequantizeLinear"
 
 
 def weight_error(node: ir.Node) -> float:
-    """The relative error of this node's quantized weights, or 0."""
+    """The relative error of this node's quantized weights or cache, or 0."""
+    if node.attributes.get_string("k_quant_type", "NONE") != "NONE":
+        return _CACHE_ERRORS.get(node.attributes.get_int("kv_cache_bit_width", 8), _LARGEST_ERROR)
     stored = _integer_weights(node)
     if stored is None or stored.size < 2:
         return 0.0

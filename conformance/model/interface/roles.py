@@ -89,6 +89,8 @@ def _float_role(port: Input, value: ir.Value, reach: _Reach) -> Role:
 
 def _integer_role(port: Input, reach: _Reach) -> Role | None:
     name, rank, is_boolean = port.name, len(port.dims), port.dtype.kind == "b"
+    if rank == 4 and port.holds_codes and names.CACHE.found_in(name):
+        return "cache"
     if rank == 1 and names.BOUNDARIES.found_in(name):
         return "boundaries"
     if rank <= 1 and names.OFFSET.found_in(name):

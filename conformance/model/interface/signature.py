@@ -74,6 +74,11 @@ class Port:
     def is_float(self) -> bool:
         return self.dtype.kind not in "iub"
 
+    @property
+    def holds_codes(self) -> bool:
+        """Whether it has the type of a quantised cache of integers."""
+        return self.dtype.name in ("int8", "uint8")
+
     def shape(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(axis if isinstance(axis, int) else sizes[axis] for axis in self.axes)
 

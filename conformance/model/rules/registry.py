@@ -49,6 +49,8 @@ def plans_for(subject: Subject, causes: Collection[Cause]) -> Plans:
                 raise NoRepair("no site was found to be at fault")
         except (NoRepair, NodeFailed) as why:
             plans.obstacles.update(dict.fromkeys(its_own, str(why)))
+        except KeyError:
+            plans.obstacles.update(dict.fromkeys(its_own, "no evaluation reaches what it needs"))
         else:
             for cause in its_own:
                 plans.edits[cause] = edits

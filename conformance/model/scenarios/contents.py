@@ -12,6 +12,7 @@ from .tables import spread, window
 Shape = tuple[int, ...]
 _HIDDEN_GAIN = 4
 """Hidden features are larger than real ones, so that a key would win if the mask were weak."""
+_CODES_A_DEVIATION = 30
 _UNKNOWN_VOCABULARY = 16
 _MOST_SPECIAL_IDS = 1000
 
@@ -25,6 +26,9 @@ def contents(port: Input, shape: Shape, sample: Sample, own: Array | None = None
     tokens = _tokens_shown(port, shape, sample, start)
     if port.role == "ids":
         usual, others = _ids(port, shape, tokens, real)
+        return np.where(changed, others, usual if own is None else own)
+    if port.role == "cache" and port.holds_codes:
+        usual, others = (_codes(port, shape, tokens, variant) for variant in (0, 1))
         return np.where(changed, others, usual if own is None else own)
     usual = _draws(port, shape, tokens, variant=0) if own is None else own
     if not changed.any():
@@ -71,6 +75,11 @@ def _ids(port: Input, shape: Shape, tokens: Array | None, real: Array) -> tuple[
     usual = (_draws(port, shape, tokens, variant=0) * span).astype(int)
     shift = 1 + (_draws(port, shape, tokens, variant=1) * (span - 1)).astype(int)
     return lowest + usual, lowest + (usual + shift) % span
+
+
+def _codes(port: Input, shape: Shape, tokens: Array | None, variant: int) -> Array:
+    codes = np.rint(_CODES_A_DEVIATION * _draws(port, shape, tokens, variant)).clip(-127, 127)
+    return np.asarray(codes.astype(np.int8).view(port.dtype))
 
 
 def _draws(port: Input, shape: Shape, tokens: Array | None, variant: int) -> Array:

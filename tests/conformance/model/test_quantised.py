@@ -66,3 +66,30 @@ def test_an_input_that_is_quantized_at_once(judge, path):
 def test_a_file_whose_noise_drowns_its_outputs(judge, path):
     after = "big = Constant<value = float {1e9}>() loud = Mul(a, big) y = Sin(loud)"
     assert_fails(judge(toys.attention(path, after=after)), "tolerance-too-wide")
+
+
+WITH_A_CACHE = """
+<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+m (float[batch, n, 32] x, int64[batch, total] attention_mask,
+   int8[batch, 2, past, 16] past_key_0, int8[batch, 2, past, 16] past_value_0)
+  => (float[batch, n, 32] y,
+      int8[batch, 2, total, 16] present_key_0, int8[batch, 2, total, 16] present_value_0) {
+    axes = Constant <value_ints = [1]> ()
+    one = Constant <value_int = 1> ()
+    counts = ReduceSum <keepdims = 0> (attention_mask, axes)
+    lasts = Sub (counts, one)
+    last_keys = Cast <to = 6> (lasts)
+    shape = Shape (attention_mask)
+    length = Gather (shape, one)
+    total = Cast <to = 6> (length)
+    scale = Constant <value_floats = [0.03]> ()
+    y, present_key_0, present_value_0 = com.microsoft.GroupQueryAttention <
+        num_heads = 2, kv_num_heads = 2, kv_cache_bit_width = 8,
+        k_quant_type = "PER_TENSOR", v_quant_type = "PER_TENSOR"
+    > (x, x, x, past_key_0, past_value_0, last_keys, total, "", "", "", "", "", scale, scale)
+}"""
+
+
+def test_a_cache_of_codes_needs_no_option(judge, path):
+    onnx.save(onnx.parser.parse_model(WITH_A_CACHE), path)
+    assert_passes(judge(path), "cached decoding")
