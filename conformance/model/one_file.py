@@ -19,7 +19,7 @@ from .against import Live
 from .evaluate.observation import Observation
 from .findings import causes
 from .findings.causes import Cause
-from .findings.finding import Finding, Where
+from .findings.finding import Finding
 from .reporting import coverage, listing
 from .reporting.conclusion import GRAPH, Conclusion, in_trial
 from .reporting.results import offer_of_repair, result_of
@@ -34,7 +34,6 @@ from .verdict.verdicts import Verdict
 
 _LARGE_BYTES = 2**27
 """A worker that holds more weights than this gives its memory back while the runtimes run."""
-_NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
 
 
 @contextmanager
@@ -212,20 +211,18 @@ class FileCheck:
 
     def _locate_runtime_faults(self, survey: Survey) -> None:
         """Each runtime that is blamed is asked once where it goes wrong."""
-        places: dict[str, Where] = {}
+        found: dict[str, Finding] = {}
         for index, each in enumerate(self.judged):
             is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
             if is_blamed and each.trial and each.runtime in self.runtimes:
-                if each.runtime not in places:
-                    places[each.runtime] = self._wrong_site(each.runtime, survey, each.trial)
-                finding = Finding(causes.RUNTIME_DIFFERS, places[each.runtime])
-                self.judged[index] = replace(each, finding=finding)
+                if each.runtime not in found:
+                    found[each.runtime] = self._runtime_fault(each.runtime, survey, each.trial)
+                self.judged[index] = replace(each, finding=found[each.runtime])
 
-    def _wrong_site(self, runtime: str, survey: Survey, trial: Trial) -> Where:
+    def _runtime_fault(self, runtime: str, survey: Survey, trial: Trial) -> Finding:
         call, path = worker_calls.locate_on_runtime, self.request.path
         try:
             with Worker(self.timeout) as worker:
-                site = worker.call(call, opener(runtime), path, survey.signature, trial.first)
+                return worker.call(call, opener(runtime), path, survey.signature, trial)
         except (RunnerError, WorkerDied):
-            return "an output"
-        return site or _NO_SITE
+            return Finding(causes.RUNTIME_DIFFERS, "an output")

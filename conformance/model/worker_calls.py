@@ -8,7 +8,7 @@ from ..processes.runtimes import RuntimeOpener
 from .evaluate.observation import Observation, observe
 from .findings.causes import Cause
 from .findings.changes import Change, Spared
-from .findings.finding import SiteName
+from .findings.finding import Finding
 from .interface.signature import Signature
 from .reporting.conclusion import Conclusion
 from .request import Request
@@ -63,13 +63,13 @@ def conclude_trials(
 
 
 def locate_on_runtime(
-    runtime: RuntimeOpener, path: Path, signature: Signature, sample: Sample
-) -> SiteName | None:
+    runtime: RuntimeOpener, path: Path, signature: Signature, trial: Trial
+) -> Finding:
     from .evaluate.oracle import Oracle
     from .evaluate.stepper import stepper_for
-    from .locate.on_runtime import first_wrong_site
+    from .locate.on_runtime import explain_runtime
 
-    return first_wrong_site(Oracle(stepper_for(path), signature), runtime, sample)
+    return explain_runtime(Oracle(stepper_for(path), signature), runtime, trial)
 
 
 def curable_causes(request: Request, signature: Signature, causes: list[Cause]) -> list[Cause]:

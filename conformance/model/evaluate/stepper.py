@@ -18,6 +18,7 @@ import onnx_ir as ir
 from ....spec.dtypes import Array, Tensors
 from ..graph.network import HALVES, Network
 from ..graph.result_sizes import result_elements
+from ..graph.signed_weights import unsigned_arguments
 from ..graph.walking import captured, name_of, operands, subgraphs
 from .failures import NodeFailed, NodeFailure, TooLarge
 from .fused_sites import results_of
@@ -176,7 +177,7 @@ class _Walk:
         return next((half for half in halves if half is not None), None)
 
     def _results(self, step: Step) -> list[Any]:
-        node, arguments = step.node, step.inputs
+        node, arguments = step.node, unsigned_arguments(step.node, step.inputs)
         if node.op_type == "Constant" and "value" in node.attributes:
             return [node.attributes["value"].value.numpy()]
         if node.op_type == "Cast":

@@ -292,6 +292,12 @@ RUNTIME_DIFFERS = Cause(
     "the graph is right node by node, but the runtime computes something else, first at {}",
     "turn off the runtime's graph optimisations or change its version, and report it there",
 )
+INT8_SATURATION = Cause(
+    "int8-saturation",
+    "the runtime's products of uint8 and int8 saturate on this CPU; with the same weights as uint8"
+    " it is right",
+    "quantize with weight_type=QuantType.QUInt8 or reduce_range=True, or use a CPU with VNNI",
+)
 REFUSED = Cause(
     "refused",
     "the runtime refuses a graph or inputs that can be evaluated node by node",

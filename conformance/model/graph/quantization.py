@@ -3,6 +3,7 @@
 import onnx_ir as ir
 
 from .operators import quantizes
+from .signed_weights import state_zero_points
 from .walking import inputs, operand
 
 _PLAIN_INPUTS = {"QLinearMatMul": 0, "QLinearAdd": 0, "QLinearMul": 0, "QLinearSoftmax": 0}
@@ -15,6 +16,7 @@ def spell_out_quantization(model: ir.Model) -> None:
     for node in list(model.graph.all_nodes()):
         if node.op_type in _PLAIN_INPUTS:
             _between_quantizers(node)
+    state_zero_points(model)
     for value in inputs(model.graph):
         _give_noise_a_place(model.graph, value)
 

@@ -16,6 +16,7 @@ from . import (
     quantized_mask,
     scale,
     softcap,
+    unsigned_weights,
     weak_fill,
     window,
     window_attribute,
@@ -26,6 +27,7 @@ from .subject import Subject
 _FILES = (
     *(broadcasting, window_attribute, quantized_mask, scale, softcap, causal_mask, window),
     *(padding_mask, weak_fill, empty_rows, positions, half_positions, half_range),
+    unsigned_weights,
 )
 RULES = tuple(file.RULE for file in _FILES)
 _OLDEST_OPSET = 11

@@ -57,7 +57,8 @@ def test_openvino_does_not_quantize_more_than_the_file_does(judge, path):
 
 
 def test_an_input_that_is_quantized_at_once(judge, path):
-    quantization.quantize_dynamic(toys.crossing(path), path, op_types_to_quantize=["MatMul"])
+    unsigned = quantization.QuantType.QUInt8  # test_saturation.py has int8.
+    quantization.quantize_dynamic(toys.crossing(path), path, ["MatMul"], weight_type=unsigned)
     report = judge(path)
     assert_passes(report, "batch", "left padding")
     assert "with its neighbours" in notes(report)
