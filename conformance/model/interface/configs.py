@@ -15,6 +15,7 @@ _MOST_LAYERS = 1000
 _HINTS_AT_A_SCALE = re.compile(
     "scal|multiplier|mup|pos_att_type|relative_attention|nope|temperature"
 )
+_LIKE_A_NUMBER = re.compile(r"\s*\.?\d")
 _ABOUT_OTHER_SCALES = {"rope_scaling", "scale_embedding", "scale_attn_weights", "logit_scale"}
 _HAS_NO_WINDOW = ("llama", "gemma", "olmo")
 """Fine-tuned copies of these carry a `sliding_window` that their code never reads."""
@@ -202,6 +203,11 @@ def _layer_count(config: Document) -> int:
 def _number(config: Document, *keys: str) -> float | None:
     """The first of these that is a positive number."""
     values: list[Any] = [config.get(key) for key in keys]
+    for key, value in zip(keys, values, strict=True):
+        if isinstance(value, str) and _LIKE_A_NUMBER.match(value):
+            raise UsageError(
+                f"the model's config gives {key} as text, {value!r}; remove the quotes"
+            )
     return next((v for v in values if type(v) in (int, float) and 0 < v < math.inf), None)
 
 

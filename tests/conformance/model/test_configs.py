@@ -91,6 +91,11 @@ def test_a_config_that_cannot_be_used_is_never_passed_over_in_silence(judge, des
     assert "there is no config" in not_tested(judge(path))
 
 
+def test_a_number_in_quotes_is_not_taken_for_no_claim(judge, described):
+    with pytest.raises(UsageError, match="sliding_window as text, '90'"):
+        judge(described(CONFIG | {"sliding_window": "90"}))
+
+
 @pytest.mark.parametrize("odd", [None, "text", -1, [], {}, 1e400, True])
 def test_settings_of_any_type_are_no_crash(judge, described, odd):
     keys = (
