@@ -89,13 +89,13 @@ def test_shifted_windows_over_an_image(judge, path):
 
 @pytest.mark.parametrize("bits", [8, 4])
 def test_a_quantized_decoder_with_a_sliding_window(judge, path, bits):
-    from onnxruntime.quantization import matmul_nbits_quantizer, quantize_dynamic
+    from onnxruntime.quantization import QuantType, matmul_nbits_quantizer, quantize_dynamic
 
     loader = transformers.AutoModelForCausalLM
     model = build("mistral", loader, **SIZES, num_key_value_heads=2, sliding_window=4)
     exports.decoder(model, path, **TRACED)
-    if bits == 8:
-        quantize_dynamic(path, path, op_types_to_quantize=["MatMul"])
+    if bits == 8:  # test_saturation.py has int8 weights, whose verdict depends on the CPU.
+        quantize_dynamic(path, path, ["MatMul"], weight_type=QuantType.QUInt8)
     else:  # At this level the activations are rounded to eight bits too.
         quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
             onnx.load(path), block_size=16, accuracy_level=4
