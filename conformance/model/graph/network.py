@@ -30,7 +30,6 @@ from .walking import (
 )
 
 HALVES = (numpy_type("float16"), numpy_type("bfloat16"))
-_MAKING_ANGLES = operators.REARRANGING | {"Concat", "Einsum", "MatMul", "Mul"}
 _LARGEST_SETTING = 8
 """A constant of no more elements is a shape or a setting, and no weight."""
 
@@ -112,7 +111,9 @@ class Network:
     def has_half_frequencies(self) -> bool:
         """Whether sines are taken of something that has been through the file's half type."""
         sines = (node for node in self.nodes if node.op_type == "Sin")
-        makers = (node for sine in sines for node in upstream(operands(sine)[0], _MAKING_ANGLES))
+        makers = (
+            node for sine in sines for node in upstream(operands(sine)[0], operators.MAKING_ANGLES)
+        )
         stored = (constant(value) for node in makers for value in operands(node))
         arrays = (
             t.numpy()

@@ -8,6 +8,8 @@ REARRANGING = frozenset(
 )
 COPYING = (REARRANGING | {"Concat", "Gather", "Slice", "Split", "Where"}) - {"Cast", "Dropout"}
 """Their outputs hold only values of their inputs, so that storing them rounds nothing."""
+MAKING_ANGLES = REARRANGING | {"Concat", "Einsum", "MatMul", "Mul"}
+"""They lie between positions and the sine of a rotary embedding."""
 SELECTING = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
 QUANTIZERS = frozenset({"QuantizeLinear", "DequantizeLinear"})
 MEASURING = frozenset({"Shape", "Size"})

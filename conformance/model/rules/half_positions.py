@@ -7,19 +7,19 @@ import onnx_ir as ir
 from ..findings import causes
 from ..findings.changes import ALL_INPUTS, Change
 from ..graph.network import HALVES
-from ..graph.operators import REARRANGING
+from ..graph.operators import MAKING_ANGLES
 from ..graph.walking import name_of, operands, upstream
 from .rule import Edit, NoRepair, Rule
 from .subject import Subject
 from .widening import widen
 
-_MAKING_ANGLES = REARRANGING | {"Add", "Concat", "Div", "Einsum", "MatMul", "Mul"}
+_STEPS = MAKING_ANGLES | {"Add", "Div"}
 
 
 def _plan(subject: Subject) -> list[Edit]:
     waves = [node for node in subject.network.nodes if node.op_type in ("Sin", "Cos")]
-    making = {node for wave in waves for node in upstream(operands(wave)[0], _MAKING_ANGLES)}
-    steps = {*waves, *(node for node in making if node.op_type in _MAKING_ANGLES)}
+    making = {node for wave in waves for node in upstream(operands(wave)[0], _STEPS)}
+    steps = {*waves, *(node for node in making if node.op_type in _STEPS)}
     results = (subject.seen.get(node.outputs[0]) for node in steps)
     if not any(seen and seen.dtype in HALVES for seen in results):
         raise NoRepair("the positions that are rounded do not go into a sine")

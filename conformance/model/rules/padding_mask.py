@@ -15,8 +15,7 @@ from ..graph.spellings.fused import operator_of
 from ..graph.walking import operands, upstream
 from ..interface.signature import CONTENTS, MASKS, Input
 from ..locate.masking import padding_cause
-from ..scenarios.maker import TrialMaker
-from ..scenarios.samples import PADDINGS, Sample
+from ..scenarios.samples import Sample
 from .hiding import hider
 from .rule import Edit, NoRepair, Rule
 from .subject import Subject
@@ -28,11 +27,9 @@ _LONGER_THAN_ANY = 2**30
 
 
 def _plan(subject: Subject) -> list[Edit]:
-    make = TrialMaker(subject.signature, PADDINGS)
-    padded = [make.pad_every_side(sample, "left", "right") for sample in subject.samples]
     edits = [
         edit
-        for site, (anatomy, sample) in subject.anatomies(padded).items()
+        for site, (anatomy, sample) in subject.anatomies(subject.padded("left", "right")).items()
         if (edit := _for_site(subject, site, anatomy, sample))
     ]
     if not edits:

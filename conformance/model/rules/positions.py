@@ -10,7 +10,7 @@ import onnx_ir as ir
 from ....spec.dtypes import Array
 from ..findings import causes
 from ..findings.changes import Change, Spared
-from ..graph.operators import REARRANGING
+from ..graph.operators import MAKING_ANGLES
 from ..graph.walking import constant, downstream, name_of, operand
 from ..interface.signature import MASKS, Input
 from ..scenarios.feeds import feed
@@ -20,8 +20,6 @@ from .padding_mask import is_real
 from .rule import Edit, NoRepair, Rule
 from .subject import Subject
 from .writing import Writer
-
-_MAKING_ANGLES = REARRANGING | {"Concat", "Einsum", "MatMul", "Mul"}
 
 
 class Use(NamedTuple):
@@ -60,7 +58,7 @@ def _index_of_positions(node: ir.Node) -> int | None:
         table = constant(operand(node, 0))
         return 1 if table is not None and len(table.shape) > 1 else None
     if node.op_type == "Cast" and ir.DataType(node.attributes["to"].value).is_floating_point():
-        later = (use for use, _ in downstream(node.outputs[0], _MAKING_ANGLES))
+        later = (use for use, _ in downstream(node.outputs[0], MAKING_ANGLES))
         return 0 if any(use.op_type == "Sin" for use in later) else None
     return None
 
@@ -91,7 +89,7 @@ def _skip_padding(subject: Subject, mask: Input, use: Use) -> Change:
 
 def _forget_shapes(node: ir.Node) -> None:
     """What follows has gained a batch axis."""
-    for later, _ in [(node, 0), *downstream(node.outputs[0], _MAKING_ANGLES | {"Cos", "Sin"})]:
+    for later, _ in [(node, 0), *downstream(node.outputs[0], MAKING_ANGLES | {"Cos", "Sin"})]:
         for value in later.outputs:
             if not value.is_graph_output():
                 value.shape = None

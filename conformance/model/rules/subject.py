@@ -16,7 +16,8 @@ from ..graph.site import Geometry, Site
 from ..interface.claims import Claims
 from ..interface.signature import Signature
 from ..scenarios.feeds import feed
-from ..scenarios.samples import Sample, unpadded
+from ..scenarios.maker import TrialMaker
+from ..scenarios.samples import PADDINGS, Padding, Sample, unpadded
 from ..survey.contradictions import claims_about, layers
 
 
@@ -53,6 +54,10 @@ class Subject:
             return [usual, unpadded(signature, {"past": 0})]
         length = usual.sizes["keys"]
         return [usual, usual.part(length - 1, length)] if signature.varies("query") else [usual]
+
+    def padded(self, *preferred: Padding) -> list[Sample]:
+        make = TrialMaker(self.signature, PADDINGS)
+        return [make.pad_every_side(sample, *preferred) for sample in self.samples]
 
     def anatomies(self, samples: list[Sample]) -> dict[Site, tuple[Anatomy, Sample]]:
         """Each site, as the first of these samples that reaches it shows it."""

@@ -8,18 +8,14 @@ from ..findings import causes
 from ..findings.changes import NO_INPUTS, Change, Spared
 from ..graph.site import Site
 from ..graph.terms import HIDING_FILL, Bias, KeyMask, Replacement, Term
-from ..scenarios.maker import TrialMaker
-from ..scenarios.samples import PADDINGS
 from .rule import Edit, NoRepair, Rule
 from .subject import Subject
 from .writing import Writer, fill_for, reroute, set_attribute
 
 
 def _plan(subject: Subject) -> list[Edit]:
-    make = TrialMaker(subject.signature, PADDINGS)
-    padded = [make.pad_every_side(sample, "right") for sample in subject.samples]
     edits: list[Edit] = []
-    for site, (anatomy, _) in subject.anatomies(padded).items():
+    for site, (anatomy, _) in subject.anatomies(subject.padded("right")).items():
         fill, dtype = anatomy.hiding.fill, subject.seen[site.output].dtype
         terms: list[Term] = [t for t in site.terms if isinstance(t, Bias | KeyMask | Replacement)]
         if terms and fill is not None and fill > fill_for(dtype) / 2:
