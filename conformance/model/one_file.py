@@ -49,6 +49,11 @@ def analyst_for(request: Request, timeout: float) -> Iterator[Worker]:
             yield worker
 
 
+def _make_room(analyst: Worker, survey: Survey) -> None:
+    if survey.weight_bytes > _LARGE_BYTES:
+        analyst.restart()
+
+
 class FileCheck:
     """It keeps what it has found so far, so that a report can be made however it ends."""
 
@@ -84,7 +89,8 @@ class FileCheck:
     def passing_samples(self) -> tuple[Sample, ...]:
         passes = (each for each in self.judged if each.verdict.status == "pass")
         samples = dict.fromkeys(each.trial.first for each in passes if each.trial)
-        return tuple(sample for sample in samples if sample not in self.failing_samples)
+        failing = self.failing_samples
+        return tuple(sample for sample in samples if sample not in failing)
 
     def run(self, survives_bad_input: bool) -> None:
         """Among several files, one that cannot be read must not cost the verdicts of the rest."""
@@ -107,8 +113,7 @@ class FileCheck:
             survey = self.survey
             if survey is None or not survey.signature.outputs or not self.started:
                 return
-            if survey.weight_bytes > _LARGE_BYTES:
-                analyst.restart()
+            _make_room(analyst, survey)
             paddings = self.request.paddings(survey.signature)
             trials = plan_trials(survey.signature, paddings, self.request.against is not None)
             self.trial_count = len(trials)
@@ -117,11 +122,11 @@ class FileCheck:
                 for trial, observation in self._observe(runtime, survey, trials).items():
                     seen[trial][runtime] = observation
             self._conclude(analyst, survey, seen)
+            self._locate_runtime_faults(analyst, survey)
             if self.offers_repairs and self.causes:
                 with suppress(WorkerDied):  # The verdict stands without the offer.
                     call = worker_calls.curable_causes
                     self.curable = analyst.call(call, self.request, survey.signature, self.causes)
-        self._locate_runtime_faults(survey)
 
     def report(self, save_in: Path | None) -> Report:
         request, survey = self.request, self.survey
@@ -209,13 +214,14 @@ class FileCheck:
         except WorkerDied as death:
             self.cut_short.append(Conclusion(GRAPH, "judging", "", *giving_up(GRAPH, True, death)))
 
-    def _locate_runtime_faults(self, survey: Survey) -> None:
+    def _locate_runtime_faults(self, analyst: Worker, survey: Survey) -> None:
         """Each runtime that is blamed is asked once where it goes wrong."""
         found: dict[str, Finding] = {}
         for index, each in enumerate(self.judged):
             is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
             if is_blamed and each.trial and each.runtime in self.runtimes:
                 if each.runtime not in found:
+                    _make_room(analyst, survey)
                     found[each.runtime] = self._runtime_fault(each.runtime, survey, each.trial)
                 self.judged[index] = replace(each, finding=found[each.runtime])
 

@@ -60,4 +60,5 @@ def test_a_runtime_is_blamed_just_where_it_saturates(judge, path):
         return
     assert causes(report) == {"int8-saturation"}
     assert {result.runtime for result in report.results if result.failed} == {"ort-cpu"}
+    assert any(line.startswith("To repair int8-saturation") for line in report.context.remarks)
     assert fix_model(path, path.with_name("fixed.onnx"), ["ort-cpu"]).exit_status == 0
