@@ -14,6 +14,7 @@ from . import (
     padding_mask,
     positions,
     quantized_mask,
+    rotary_tables,
     scale,
     softcap,
     unsigned_weights,
@@ -25,6 +26,7 @@ from .rule import Edit, NoRepair
 from .subject import Subject
 
 _FILES = (
+    rotary_tables,
     *(broadcasting, window_attribute, quantized_mask, scale, softcap, causal_mask, window),
     *(padding_mask, weak_fill, empty_rows, positions, half_positions, half_range),
     unsigned_weights,

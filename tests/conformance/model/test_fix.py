@@ -102,6 +102,28 @@ def test_a_mask_that_onnx_runtime_will_not_broadcast(mend, path):
     assert_cured(mend(path), "a row for each query", "refused before")
 
 
+def test_a_rotary_table_with_one_row(mend, path):
+    toys.from_text(
+        path,
+        """<ir_version: 10, opset_import: ["": 23]>
+        g (float[batch, n, 16] x) => (float[batch, n, 16] y)
+        <int64 zero = {0}, int64 one = {1}, int64[3] column = {1, -1, 1},
+         float[4] frequencies = {1, 0.1, 0.01, 0.001}> {
+            shape = Shape(x)
+            length = Gather(shape, one)
+            counted = Range(zero, length, one)
+            wide = Cast<to = 1>(counted)
+            positions = Reshape(wide, column)
+            angles = Mul(positions, frequencies)
+            cos = Cos(angles)
+            sin = Sin(angles)
+            q = RotaryEmbedding<num_heads = 2>(x, cos, sin)
+            y = Attention<q_num_heads = 2, kv_num_heads = 2>(q, q, x)
+        }""",
+    )
+    assert_cured(mend(path), "a row for each batch item")
+
+
 def test_a_window_that_openvino_ignores(mend, path):
     toys.from_text(
         path,
