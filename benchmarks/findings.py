@@ -7,8 +7,10 @@ from pathlib import Path
 from measure import table
 
 from attncheck.conformance.baseline.loading import load_baseline
+from attncheck.conformance.reports.groups import matrix
 from attncheck.conformance.reports.merge import merge
-from attncheck.conformance.reports.summary import matrix, tally, versions
+from attncheck.conformance.reports.overview import versions
+from attncheck.conformance.reports.wording import tally
 
 report = merge(sys.argv[1:])
 print(f"""\
@@ -17,7 +19,7 @@ print(f"""\
 `make findings` writes this page from a run of everything that needs no GPU. TensorRT-RTX's default
 engines were built and not executed, so they count as `unavailable`.
 
-Versions: {"; ".join(versions(report))}.
+Versions: {"; ".join(versions(report.context))}.
 
 ## Routes by runtimes
 """)

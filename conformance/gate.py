@@ -6,8 +6,8 @@ from pathlib import Path
 from .plan.selection import Selection, listed
 from .processes.pool import Resources
 from .processes.worker import DEFAULT_TIMEOUT
+from .reports.report import Report
 from .results.progress import Progress, no_progress
-from .results.report import Report
 from .running.gates import Gate
 
 

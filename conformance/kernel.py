@@ -15,8 +15,8 @@ from .plan.plans import make_plan
 from .plan.selection import Selection, listed
 from .plan.targets import Target
 from .processes.pool import Resources
+from .reports.report import Report
 from .results.progress import Progress, no_progress
-from .results.report import Report
 from .results.result import Result
 from .running.loop import Loop
 from .running.whole_runs import (

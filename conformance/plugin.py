@@ -59,7 +59,7 @@ class _Verdict:
             return
         if not self.records and not was_typed(session.config, "--attn-"):
             return
-        from .reports.summary import printable, remarks, verdict_lines
+        from .reports.text import ending, plain
         from .results.outcome import UNAVAILABLE
         from .running.one_by_one import report_from
 
@@ -67,8 +67,7 @@ class _Verdict:
         verdict = report.verdict()
         if verdict.status == UNAVAILABLE or session.exitstatus == pytest.ExitCode.OK:
             session.exitstatus = verdict.status
-        lines = [*remarks(report), *verdict_lines(verdict, report.not_tested)]
-        self.lines = [printable(f"attncheck: {line}") for line in lines]
+        self.lines = [f"attncheck: {plain([line])}" for line in ending(report.overview())]
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         for line in self.lines:

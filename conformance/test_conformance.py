@@ -15,7 +15,7 @@ from attncheck.conformance.plan.plans import with_settings
 from attncheck.conformance.plan.selection import Selection, listed, parse_shard
 from attncheck.conformance.plugin import RECORD, was_typed
 from attncheck.conformance.processes.pool import resources_for
-from attncheck.conformance.reports.summary import explanation
+from attncheck.conformance.reports.wording import explanation
 from attncheck.conformance.results.demands import Names
 from attncheck.conformance.results.outcome import is_lost
 from attncheck.conformance.results.result import Result

@@ -11,6 +11,18 @@ ROUTES: dict[str, Route] = {
 }
 ROUTE_CHOICES = tuple(dict.fromkeys([*(route.name for route in ROUTES.values()), *ROUTES]))
 """What `--route` takes: a name, or one variant."""
+HOW_TO_TAKE = {
+    "dynamo": "call scaled_dot_product_attention, and export with dynamo=True, the default",
+    "dynamo-attention": "call scaled_dot_product_attention, and export with opset_version=23",
+    "torchscript": "call scaled_dot_product_attention, and export with dynamo=False",
+    "manual": "write out the products, the mask and the softmax, or use nn.MultiheadAttention",
+    "onnx-op": "use ONNX's Attention operator, as through torch.onnx.ops.attention",
+    "onnx-linear": "use ONNX's LinearAttention operator",
+    "ort-fused": "use ONNX Runtime's MultiHeadAttention or GroupQueryAttention",
+    "safe": "call scaled_dot_product_attention, and export with safe_translations()",
+    "direct": "call scaled_dot_product_attention in PyTorch, with no export",
+}
+"""For each route that `attncheck run` has."""
 
 
 def build(signature: Signature) -> bytes | Call:

@@ -1,9 +1,11 @@
 """The clauses of SPEC.md, by number."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 
+@cache
 def clauses() -> dict[str, str]:
     """Each clause's title and first paragraph, on one line."""
     text = Path(__file__).with_name("SPEC.md").read_text(encoding="utf-8")

@@ -17,9 +17,9 @@ from attncheck.conformance.processes.signals import cancellation
 from attncheck.conformance.reports.destinations import JSON, Destinations
 from attncheck.conformance.reports.merge import merge
 from attncheck.conformance.reports.progress_bar import progress_bar
+from attncheck.conformance.reports.report import Report
 from attncheck.conformance.reports.terminal import show
 from attncheck.conformance.results.outcome import UNAVAILABLE
-from attncheck.conformance.results.report import Report
 from attncheck.runners.registry import runtimes
 from attncheck.spec.artefacts import Artefact
 

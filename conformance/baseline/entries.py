@@ -41,6 +41,8 @@ class Entry:
     """Where it was seen. It is for the reader: matching goes by the failure itself."""
     models: tuple[str, ...] = ()
     """In place of `routes`, for `attncheck model`. An entry is about files or cases, never both."""
+    when: str = ""
+    """For the summary: the inputs on which it shows, such as "with a bool mask"."""
 
     def __post_init__(self) -> None:
         if not self.reason.strip():

@@ -15,7 +15,7 @@ from .entries import FORMAT, Compared, Entry, TeamFile
 from .matching import Baseline
 
 SHIPPED = Path(__file__).with_name("known.toml")
-_SHARED_BY_ID = ("reason", "remedy", "versions")
+_SHARED_BY_ID = ("reason", "when", "remedy", "versions")
 
 
 def load_baseline(team: Path | None = None) -> Baseline:
@@ -30,7 +30,7 @@ def _shipped() -> tuple[Entry, ...]:
         if "reason" in table:
             about[table["id"]] = {key: table[key] for key in _SHARED_BY_ID}
         lists = {key: tuple(value) for key, value in table.items() if isinstance(value, list)}
-        entries.append(Entry(**table | lists | about[table["id"]]))
+        entries.append(Entry(**about[table["id"]] | table | lists))
     return tuple(entries)
 
 

@@ -77,6 +77,7 @@ def _known(result: Result, entry: Entry) -> Result:
         also_fits=tuple(name for name in result.causes if name != entry.cause),
         diagnosis=diagnosis,
         remedy=entry.remedy or result.remedy,
+        region=entry.when or result.region,
         known_as=entry.id or None,
     )
 

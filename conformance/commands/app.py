@@ -8,8 +8,8 @@ import typer
 
 from ..errors import UsageError
 from ..processes.signals import cancellation
-from . import checks, evidence, fix, model, upkeep
-from .options import NoRepeats
+from . import checks, evidence, fix, model, repro, upkeep
+from .options import WithChoices
 
 app = typer.Typer(
     help="A conformance suite for transformer attention.",
@@ -21,10 +21,10 @@ app = typer.Typer(
 )
 for command in (
     *(checks.run, checks.kernel, model.model, fix.fix),
-    *(evidence.report, evidence.repro, evidence.export, evidence.fuzz),
+    *(evidence.report, repro.repro, evidence.export, evidence.fuzz),
     *(upkeep.doctor, upkeep.cache),
 ):
-    app.command(cls=NoRepeats)(command)
+    app.command(cls=WithChoices)(command)
 app.add_typer(upkeep.golden, name="golden")
 
 

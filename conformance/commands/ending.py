@@ -9,8 +9,8 @@ import typer
 from ..processes.signals import cancellation
 from ..reports.destinations import HTML, JSON, JUNIT, MARKDOWN, Destinations
 from ..reports.progress_bar import progress_bar
+from ..reports.report import Report
 from ..results.progress import Progress
-from ..results.report import Report
 
 
 def destinations(

@@ -1,4 +1,4 @@
-"""`attncheck report`, `repro`, `export` and `fuzz`."""
+"""`attncheck report`, `export` and `fuzz`."""
 
 import math
 from pathlib import Path
@@ -8,8 +8,6 @@ import typer
 
 from ..errors import UsageError
 from . import options as opt
-
-NewFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder.")]
 
 
 def report(
@@ -26,45 +24,28 @@ def report(
     """Merge the results of shards and machines, or compare two runs."""
     from ..reports.changes import Comparison
     from ..reports.merge import load_report, merge
-    from ..reports.summary import printable
+    from ..reports.terminal import show_lines
     from .ending import destinations, run_and_report
 
     written = destinations(json, junit, html, markdown)
     if not compare:
         run_and_report(lambda _: merge(files), written, files, verbose)
-    if len(files) != 2 or written.paths:
-        raise UsageError("--compare takes two results files, old then new, and writes no report")
+    if len(files) != 2:
+        raise UsageError("--compare takes two results files, old then new")
+    if json or junit:
+        raise UsageError("--compare writes --markdown and --html, and neither --json nor --junit")
+    written.require_safe(files)
     old, new = map(load_report, files)
     comparison = Comparison(old, new)
-    print(*map(printable, comparison.lines()), sep="\n")
+    try:
+        written.write(comparison)
+    finally:
+        show_lines(comparison.lines(verbose))
     raise typer.Exit(comparison.verdict().status)
 
 
-def repro(
-    check: Annotated[str, typer.Argument(metavar="ID", help="Or a case that `fuzz` saved.")],
-    folder: NewFolder,
-    kernel: Annotated[
-        str | None, typer.Option(metavar="FUNC", help="For a kernel's check: its FILE.py:FUNC.")
-    ] = None,
-    device: Annotated[str, typer.Option(metavar="D", help="The kernel's torch device.")] = "cpu",
-    timeout: opt.Timeout = None,
-) -> None:
-    """Shrink a failure, and write a model, a script and a bug report that show it."""
-    from ..processes.pool import resources_for
-    from ..reproduce.repro import NothingToShow, reproduce
-
-    resources = resources_for(opt.settings(), None, timeout)
-    try:
-        problem, failure = reproduce(check, folder, resources.timeout, kernel, device)
-    except NothingToShow as outcome:
-        typer.echo(f"attncheck: {outcome}", err=True)
-        raise typer.Exit(outcome.status) from None
-    print(f"[{failure.cause}] {failure.diagnosis}\nShrunk to {problem.sizes}.")
-    print(f"Run {folder / 'repro.py'}; {folder / 'report.md'} is the text for a bug report.")
-
-
 def export(
-    folder: NewFolder,
+    folder: opt.NewFolder,
     patterns: opt.Patterns = None,
     routes: opt.Routes = None,
     dtypes: opt.Dtypes = None,
@@ -118,9 +99,9 @@ def fuzz(
     from ..plan.plans import with_settings
     from ..plan.selection import Selection, listed
     from ..processes.pool import resources_for
+    from ..reports.report import Report
     from ..reproduce.fuzz import Fuzzer
     from ..results.progress import Progress
-    from ..results.report import Report
     from ..storage.files import require_writable_folder
     from .ending import destinations, run_and_report
 

@@ -33,8 +33,8 @@ def fix(
     from ..model.request import takes_onnx
     from ..processes.pool import resources_for
     from ..reports.progress_bar import progress_bar
-    from ..reports.summary import printable
     from ..reports.terminal import show
+    from ..reports.wording import printable
 
     team = settings()
     with progress_bar() as progress:

@@ -28,7 +28,10 @@ Sizes = Annotated[
 ]
 Causal = Annotated[
     bool | None,
-    typer.Option("--causal/--no-causal", help="Whether it is a decoder. Default: as it shows."),
+    typer.Option(
+        "--causal/--no-causal",
+        help="Whether it is a decoder. Default: judged from its cache, masks and names.",
+    ),
 ]
 Padding = Annotated[
     list[str] | None,

@@ -21,7 +21,7 @@ Routes = Annotated[
 ]
 Dtypes = Annotated[
     list[str] | None,
-    typer.Option("--dtype", metavar="D", help="float32, float16, bfloat16 (the default), or tf32."),
+    typer.Option("--dtype", metavar="D", help="Default: float32, float16 and bfloat16. Or tf32."),
 ]
 Patterns = Annotated[
     list[str] | None,
@@ -48,7 +48,11 @@ Jobs = Annotated[
 Timeout = Annotated[
     float | None, typer.Option(min=0.1, metavar="S", help="Seconds allowed for one check.")
 ]
-Verbose = Annotated[bool, typer.Option("-v", "--verbose", help="Show every cause in full.")]
+Verbose = Annotated[
+    bool,
+    typer.Option("-v", "--verbose", help="Show every cause in full, and the margins of passes."),
+]
+NewFolder = Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="A new folder.")]
 Json = Annotated[Path | None, typer.Option("--json", metavar="F", help="Write the results file.")]
 Junit = Annotated[Path | None, typer.Option("--junit", metavar="F", help="Write JUnit XML.")]
 Html = Annotated[Path | None, typer.Option("--html", metavar="F", help="Write one HTML page.")]
@@ -74,3 +78,15 @@ def settings() -> "Settings":
     from ..storage.settings import load_settings
 
     return load_settings(Path.cwd())
+
+
+class WithChoices(NoRepeats):
+    """Its help ends with the names that its options take. They are slow to list, so only then."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from .choices import choices
+
+        options = {name for parameter in self.params for name in parameter.opts}
+        for title, rows in choices(options):
+            with formatter.section(title):
+                formatter.write_dl(rows)

@@ -17,6 +17,8 @@ from ..plan.checks import NAN_QUERY, WARM_UP
 
 Run = Callable[[Problem], Tensors]
 _NAN_ROW = np.s_[0, -1, -1]
+_UNINITIALISED = "NaN in a hidden key, as in an uninitialised cache,"
+_LEFT_OPEN = "The spec allows this."
 
 
 def _edited(problem: Problem, edit: Callable[[Array], Array], names: str) -> Problem:
@@ -128,7 +130,7 @@ def with_nan_at_hidden_keys(problem: Problem, run: Run, first: Array, bound: Arr
     where = _hidden_keys(problem)
     again = run(_edited(problem, lambda x: np.where(where, np.nan, x), "k"))["out"].astype(float)
     if not np.isfinite(again).all():
-        return "NaN in a hidden key reaches the output."
+        return f"{_UNINITIALISED} reaches the output. {_LEFT_OPEN}"
     if (abs(again - first.astype(float)) > 2 * bound).any():
-        return "NaN in a hidden key gives a finite but wrong output."
+        return f"{_UNINITIALISED} gives a finite but wrong output. {_LEFT_OPEN}"
     return ""

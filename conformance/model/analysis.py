@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from .evaluate.observation import Observation
+from .evaluate.failures import NodeFailed
+from .evaluate.observation import Observation, Run
 from .evaluate.oracle import Oracle
 from .evaluate.stepper import stepper_for
 from .interface.signature import Signature
 from .locate.explaining import Explainer
 from .original.opening import open_original
+from .original.protocol import Original
 from .reporting.conclusion import EMULATION, Conclusion, in_trial
+from .reporting.evidence import Evidence, evidence_of
 from .request import Request
 from .scenarios.registry import AGAINST, HALF_PRECISION
 from .scenarios.trial import Trial
 from .verdict.against import against_original
 from .verdict.deciding import Decider
-from .verdict.verdicts import Verdict
+from .verdict.verdicts import GraphIsFlawed, RunIsFlawed, Verdict
 
 Observations = dict[Trial, dict[str, Observation]]
 """For each trial, by runtime."""
@@ -45,3 +48,20 @@ def conclude(request: Request, signature: Signature, seen: Observations) -> Iter
         if oracle.is_half and not is_only_for_the_original and not oracle.flaw_in(trial):
             verdict = decider.emulated(trial)
             yield replace(explained(EMULATION, trial, verdict), scenario=HALF_PRECISION)
+
+
+def evidence(
+    request: Request, signature: Signature, failure: Conclusion, run: Run
+) -> Evidence | None:
+    """For a failure of a trial on a runtime."""
+    assert failure.trial
+    trial, oracle = failure.trial, Oracle(stepper_for(request.path), signature)
+    source: Oracle | Original = oracle
+    if request.against and failure.scenario == AGAINST:
+        source = open_original(request.against, oracle)
+    is_flawed = isinstance(failure.verdict.symptom, GraphIsFlawed | RunIsFlawed)
+    expected = source.outputs(trial.first) if trial.kind == "agreement" and not is_flawed else None
+    try:
+        return evidence_of(source.signature, trial, run, expected, source.tolerance(trial.first))
+    except NodeFailed:
+        return None

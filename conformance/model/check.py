@@ -10,27 +10,28 @@ from ..baseline.matching import Baseline
 from ..processes.pool import Resources
 from ..processes.worker import DEFAULT_TIMEOUT
 from ..reports.merge import merged
+from ..reports.report import Report
 from ..results.progress import Progress, no_progress
-from ..results.report import Report
 from ..running.whole_runs import after_accepting, baseline_to_start_from, final_report
 from .against import Named
 from .files import ModelFile, model_files
 from .findings import causes
 from .one_file import FileCheck
+from .recent import remember
 from .request import Request, StrPath, checked_request
 
 
 def check_model(
     path: StrPath | Sequence[StrPath],
-    runtimes: Sequence[str] = (),
+    runtimes: str | Sequence[str] = (),
     *,
     against: Named | None = None,
     inputs: StrPath | Mapping[str, Any] | None = None,
     roles: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,
     causal: bool | None = None,
-    padding: Sequence[str] = (),
-    lengths: Sequence[int] = (),
+    padding: str | Sequence[str] = (),
+    lengths: int | Sequence[int] = (),
     baseline: StrPath | None = None,
     accept: str | None = None,
     strict: bool = False,
@@ -57,6 +58,8 @@ def check_model(
         check.run(survives_bad_input=len(files) > 1)
         report = check.report(save_in)
         reports[file] = Report(replace(report.context, strict=strict), report.results)
+        if any(result.failed for result in report.results):
+            remember(check.request)
         if report.context.interrupted:
             break
     reports, idle = _without_idle_files(reports)
@@ -94,20 +97,4 @@ def _as_one(reports: dict[ModelFile, Report], known: Baseline) -> Report:
         str(file.path): final_report(report, known, lambda result: result.rerun)
         for file, report in reports.items()
     }
-    if len(judged) == 1:
-        return next(iter(judged.values()))
-    whole = merged({name: _told_of(name, report) for name, report in judged.items()})
-    verdicts = [
-        f"{name}: {'FAILED' if report.exit_status else 'PASSED'}: {report.verdict().reason}"
-        for name, report in judged.items()
-    ]
-    return Report(replace(whole.context, model=None).with_remarks(*verdicts), whole.results)
-
-
-def _told_of(name: str, report: Report) -> Report:
-    context = replace(
-        report.context,
-        remarks=tuple(f"{name}: {line}" for line in report.context.remarks),
-        not_tested=tuple(f"in {name}, {gap}" for gap in report.context.not_tested),
-    )
-    return Report(context, report.results)
+    return merged(judged)

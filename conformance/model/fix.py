@@ -13,9 +13,9 @@ from ..errors import UsageError
 from ..processes.child import WorkerDied
 from ..processes.pool import Resources
 from ..processes.worker import DEFAULT_TIMEOUT, Worker
+from ..reports.report import Report
 from ..results.outcome import FAILED
 from ..results.progress import Progress, no_progress
-from ..results.report import Report
 from ..running.whole_runs import final_report
 from ..storage.files import require_writable, scratch_beside
 from . import worker_calls
@@ -63,15 +63,15 @@ class Repair:
 def fix_model(
     path: StrPath,
     output: StrPath,
-    runtimes: Sequence[str] = (),
+    runtimes: str | Sequence[str] = (),
     *,
     against: Named | None = None,
     inputs: StrPath | Mapping[str, Any] | None = None,
     roles: Mapping[str, str] | None = None,
     sizes: Mapping[str, int] | None = None,
     causal: bool | None = None,
-    padding: Sequence[str] = (),
-    lengths: Sequence[int] = (),
+    padding: str | Sequence[str] = (),
+    lengths: int | Sequence[int] = (),
     baseline: StrPath | None = None,
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,

@@ -11,9 +11,9 @@ from ...runners.cuda import may_be_sticky
 from ..errors import UsageError
 from ..processes.child import WorkerDied
 from ..processes.worker import InProcess, Worker
+from ..reports.report import Report
 from ..results.environment import RuntimeInfo, this_machine
 from ..results.progress import Progress
-from ..results.report import Report
 from . import worker_calls
 from .against import Live
 from .evaluate.observation import Observation
@@ -131,7 +131,10 @@ class FileCheck:
     def report(self, save_in: Path | None) -> Report:
         request, survey = self.request, self.survey
         environment = replace(
-            this_machine("model"), runtimes=self.runtimes, interrupted=self.is_interrupted
+            this_machine("model"),
+            runtimes=self.runtimes,
+            interrupted=self.is_interrupted,
+            model={"path": str(request.path)},
         )
         conclusions = self.judged + self.cut_short
         if survey:

@@ -57,15 +57,15 @@ def checked_request(
     roles: Mapping[str, str],
     sizes: Mapping[str, int],
     causal: bool | None,
-    paddings: Iterable[str],
-    lengths: Iterable[int],
+    padding: Iterable[str],
+    lengths: int | Iterable[int],
 ) -> Request:
     named = _known("runtime", runtimes, registered())
     for name in named:
         if not takes_onnx(name):
             raise UsageError(f"{name} does not run ONNX files")
     require_known("role", roles.values(), ROLES)
-    lengths = tuple(dict.fromkeys(lengths))
+    lengths = tuple(dict.fromkeys([lengths] if isinstance(lengths, int) else lengths))
     if any(not 0 < size <= MAX_SIZE for size in (*sizes.values(), *lengths)):
         raise UsageError(f"a size or a length must be between 1 and {MAX_SIZE:,}")
     if inputs is None or isinstance(inputs, Mapping):
@@ -81,7 +81,7 @@ def checked_request(
         roles=cast(dict[str, Role], dict(roles)),
         sizes=dict(sizes),
         causal=causal,
-        named_paddings=_known("padding", paddings, PADDINGS),
+        named_paddings=_known("padding", padding, PADDINGS),
         lengths=lengths,
     )
 

@@ -11,6 +11,7 @@ from .findings.changes import Change, Spared
 from .findings.finding import Finding
 from .interface.signature import Signature
 from .reporting.conclusion import Conclusion
+from .reporting.evidence import Evidence
 from .request import Request
 from .scenarios.feeds import feed
 from .scenarios.samples import Sample
@@ -70,6 +71,15 @@ def locate_on_runtime(
     from .locate.on_runtime import explain_runtime
 
     return explain_runtime(Oracle(stepper_for(path), signature), runtime, trial)
+
+
+def evidence_on_runtime(
+    runtime: RuntimeOpener, request: Request, survey: Survey, failure: Conclusion
+) -> Evidence | None:
+    from .analysis import evidence
+
+    run = cache(lambda: runtime.load(request.path, survey.dtype).run)
+    return evidence(request, survey.signature, failure, lambda tensors: run()(tensors))
 
 
 def curable_causes(request: Request, signature: Signature, causes: list[Cause]) -> list[Cause]:

@@ -1,15 +1,18 @@
 """What changed between two runs, as after an upgrade."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from enum import Enum
 
 from ..results.environment import Shortfall
 from ..results.outcome import Outcome, decide, shortfalls
-from ..results.report import Report
 from ..results.result import Result
 from ..results.severity import growth
-from .summary import Group, verdict_lines, versions
+from .groups import Group, by_cause
+from .overview import Overview, versions
+from .report import Report
+from .text import Line, ending, particulars
+from .wording import counted
 
 
 class Change(Enum):
@@ -19,26 +22,27 @@ class Change(Enum):
     LOST = "No longer compared"
     FIXED = "Fixed"
     GAINED = "Newly compared"
+    RAN_OTHERWISE = "Ran differently"
     ONLY_OLD = "Only in the old run"
     ONLY_NEW = "Only in the new run"
 
 
 _FAILURES = (Change.BROKE, Change.DIFFERS, Change.GREW)
+_WHAT_RAN = {"kernel": "kernel", "compute": "precision", "provider": "provider", "tf32": "TF32"}
+Pair = tuple[Result | None, Result | None]
+"""One check in the old run and in the new."""
 
 
 class Comparison:
     def __init__(self, old: Report, new: Report) -> None:
         self.old, self.new = old, new
-        self.before, after = _by_id(old), _by_id(new)
-        found: dict[Change, list[Result]] = defaultdict(list)
-        for check_id in self.before | after:
-            was, now = self.before.get(check_id), after.get(check_id)
-            if change := _change(was, now):
-                shown = was if change is Change.FIXED else now or was
-                assert shown
-                found[change].append(shown)
+        found: dict[Change, list[Pair]] = defaultdict(list)
+        for was, now in _pairs(old, new):
+            if change := self._change(was, now):
+                found[change].append((was, now))
+            if _what_ran(was, now):
+                found[Change.RAN_OTHERWISE].append((was, now))
         self.changes = {change: found[change] for change in Change if change in found}
-        """For each kind, the results that show it: the old ones where a fault was fixed."""
 
     def verdict(self) -> Outcome:
         """The new run owes what it was asked for, and all that the old one compared."""
@@ -48,37 +52,94 @@ class Comparison:
         worse = sum(len(self.changes.get(change, ())) for change in _FAILURES)
         return decide(short, f"{worse} checks got worse" if worse else None, "nothing got worse")
 
-    def lines(self) -> Iterator[str]:
-        yield from (f"- {line}" for line in versions(self.old) if line not in versions(self.new))
-        yield from (f"+ {line}" for line in versions(self.new) if line not in versions(self.old))
-        for change, results in self.changes.items():
-            yield f"{change.value}: {len(results)}"
-            groups = defaultdict(list)
-            for result in results:
-                groups[result.diagnosis or result.status].append(result)
-            for diagnosis, members in groups.items():
-                example = members[0]
-                yield f"    x{len(members)} {diagnosis}"
-                yield f"        on: {Group(members).where}; e.g. {example.id}"
-                if change is Change.GREW:
-                    yield f"        {growth(self.before[example.check_id], example)}"
-        if not self.changes:
-            yield f"No change in {len(self.new.results)} checks."
-        yield from verdict_lines(self.verdict(), self.new.not_tested)
+    def overview(self) -> Overview:
+        groups = [group for change in self.changes for group in self._groups(change)]
+        before, after = versions(self.old.context), versions(self.new.context)
+        remarks = [f"Before: {line}" for line in before if line not in after]
+        remarks += [f"Now: {line}" for line in after if line not in before]
+        counts = (f"{len(pairs)} {change.value.lower()}" for change, pairs in self.changes.items())
+        return Overview(
+            verdict=self.verdict(),
+            counts=", ".join(counts),
+            not_tested=self.new.not_tested,
+            remarks=remarks if groups else [*remarks, self._no_change()],
+            versions=after,
+            results=[result for group in groups for result in group.results],
+            findings=groups,
+        )
 
+    def lines(self, verbose: bool) -> Iterator[Line]:
+        overview = self.overview()
+        for change, pairs in self.changes.items():
+            is_bad = change in (*_FAILURES, Change.LOST)
+            yield Line(f"{change.value}: {len(pairs)}", "fail" if is_bad else "heading")
+            for group in (each for each in overview.findings if each.label == change.value):
+                yield Line(f"    x{len(group.results)} {group.title}")
+                texts = [f"in: {group.where}; e.g. {group.example.id}"]
+                if verbose or change in _FAILURES:
+                    texts = list(particulars(group, verbose))
+                yield from (Line(f"        {text}") for text in texts)
+        yield from ending(overview)
 
-def _by_id(report: Report) -> dict[object, Result]:
-    """Merged results of several models may share an id. A failure then stands for them."""
-    ordered = sorted(report.results, key=lambda result: result.deviates)
-    return {result.check_id: result for result in ordered}
+    def _no_change(self) -> str:
+        return f"No change in {counted(len(self.new.results), 'check')}."
 
+    def _groups(self, change: Change) -> list[Group]:
+        """They hold the new results, or the old ones where those say more."""
+        pairs = self.changes[change]
+        if change not in (Change.RAN_OTHERWISE, Change.GREW):
+            shown = (was if change is Change.FIXED else now or was for was, now in pairs)
+            return by_cause(filter(None, shown), change.value)
+        alike: dict[Hashable, Group] = {}
+        for was, now in pairs:
+            assert was
+            assert now
+            key = title = _what_ran(was, now)
+            if change is Change.GREW:
+                key, title = str(now.diagnosis), f"{now.diagnosis}; {growth(was, now)}"
+            alike.setdefault(key, Group(change.value, title, [])).results.append(now)
+        return list(alike.values())
 
-def _change(was: Result | None, now: Result | None) -> Change | None:
-    if now is None:
+    def _change(self, was: Result | None, now: Result | None) -> Change | None:
+        if was and now:
+            return _between(was, now)
+        if now:
+            return Change.BROKE if now.failed else Change.ONLY_NEW
         assert was
-        return Change.LOST if was.compared or was.status == "pass" else Change.ONLY_OLD
-    if was is None:
-        return Change.BROKE if now.failed else Change.ONLY_NEW
+        if was.tags[:1] == ("structure",) and self._was_read_again(was):
+            return Change.FIXED
+        return Change.LOST if was.status == "pass" or was.deviates else Change.ONLY_OLD
+
+    def _was_read_again(self, fault: Result) -> bool:
+        """What is read from a graph has a result only while it is wrong. Its absence is a cure
+        if the file was checked again, and nothing was left out that was tested before."""
+        is_one_file = len(self.old.files) == len(self.new.files) == 1
+        label = fault.check_id.place.route
+        again = (r for r in self.new.results if is_one_file or r.check_id.place.route == label)
+        gaps_before, gaps_now = (
+            {gap for file in report.files for gap in file.not_tested}
+            for report in (self.old, self.new)
+        )
+        return any(result.compared for result in again) and gaps_now <= gaps_before
+
+
+def _pairs(old: Report, new: Report) -> list[Pair]:
+    """By id. A single model pairs with a single model, whatever their names."""
+    is_one_file = len(old.files) == len(new.files) == 1
+    counts = [Counter(result.check_id for result in report.results) for report in (old, new)]
+
+    def key(result: Result) -> Hashable:
+        if is_one_file and result.is_of_a_model:
+            return result.case, result.runtime, result.dtype
+        # Merged results of models in several folders may share an id.
+        is_shared = any(count[result.check_id] > 1 for count in counts)
+        return result.check_id, result.file if is_shared else None
+
+    before, after = ({key(result): result for result in each.results} for each in (old, new))
+    return [(before.get(check), after.get(check)) for check in before | after]
+
+
+def _between(was: Result, now: Result) -> Change | None:
     if now.deviates and not was.deviates:
         return Change.BROKE
     if now.status == "pass":
@@ -92,3 +153,14 @@ def _change(was: Result | None, now: Result | None) -> Change | None:
     if not set(was.causes) & set(now.causes):
         return Change.DIFFERS
     return Change.GREW if growth(was, now) else None
+
+
+def _what_ran(was: Result | None, now: Result | None) -> str:
+    """How the kernel or the precision changed, where both runs compared outputs and know it."""
+    if not (was and now and was.compared and now.compared):
+        return ""
+    known = (fact for fact in _WHAT_RAN if fact in was.ran and fact in now.ran)
+    changed = [fact for fact in known if was.ran[fact] != now.ran[fact]]
+    return "; ".join(
+        f"the {_WHAT_RAN[fact]} was {was.ran[fact]}, and is now {now.ran[fact]}" for fact in changed
+    )

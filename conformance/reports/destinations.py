@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
-from ..results.report import Report
 from ..storage.files import is_stream, require_writable, same_file, write_file
+from .changes import Comparison
+from .report import Report
 
 _START_BYTES = 2**16
 
 
 class Format(NamedTuple):
     name: str
-    render: Callable[[Report], str | bytes]
+    render: Callable[[Any], str | bytes]
+    """It takes a report. Those for people take a comparison too."""
     start: bytes
     """A regular expression for how a file in this format begins."""
 
@@ -27,16 +29,16 @@ def _junit(report: Report) -> bytes:
     return to_junit(report)
 
 
-def _html(report: Report) -> str:
+def _html(subject: Report | Comparison) -> str:
     from .pages import to_html
 
-    return to_html(report)
+    return to_html(subject.overview())
 
 
-def _markdown(report: Report) -> str:
+def _markdown(subject: Report | Comparison) -> str:
     from .pages import to_markdown
 
-    return to_markdown(report)
+    return to_markdown(subject.overview())
 
 
 JSON = Format("results file", Report.to_json, rb'(?=\{.*"(format|attncheck)")\{.*"environment"')
@@ -67,12 +69,12 @@ class Destinations:
                     " name another file for the report"
                 )
 
-    def write(self, report: Report) -> None:
+    def write(self, subject: Report | Comparison) -> None:
         """One that cannot be written does not cost the others."""
         errors = []
         for kind, path in self.paths.items():
             try:
-                write_file(path, kind.render(report))
+                write_file(path, kind.render(subject))
             except OSError as error:
                 errors.append(error)
         if errors:

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from ..results.report import Report
 from ..results.result import Result
-from .summary import explanation, family, printable, verdict_lines
+from .groups import family
+from .report import Report
+from .wording import explanation, printable, verdict_lines
 
 _COUNTED = {"failure": "failures", "error": "errors", "skipped": "skipped"}
 
@@ -14,7 +15,7 @@ def to_junit(report: Report) -> bytes:
     root = Element("testsuites", name="attncheck")
     suites: dict[str, Element] = defaultdict(lambda: SubElement(root, "testsuite"))
     for result in report.results:
-        group = printable(f"{result.runtime}.{family(result)}")
+        group = printable(".".join(filter(None, (result.runtime, result.file, family(result)))))
         case = SubElement(
             suites[result.runtime], "testcase", classname=group, name=printable(result.id)
         )

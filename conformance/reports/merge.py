@@ -12,11 +12,11 @@ from ..baseline.entries import Entry
 from ..baseline.staleness import stale_entries
 from ..errors import UsageError
 from ..results import encoding
-from ..results.environment import RuntimeInfo, Shortfall
+from ..results.environment import CheckedFile, RuntimeInfo, Shortfall
 from ..results.outcome import cut_short, shortfalls
-from ..results.report import Report
 from ..results.result import Result
 from ..storage.documents import validated
+from .report import Report
 
 T = TypeVar("T")
 Files = dict[str, Report]
@@ -29,12 +29,13 @@ def load_report(path: Path | str) -> Report:
     return Report(*encoding.load(Path(path)))
 
 
-def merge(paths: Sequence[Path | str]) -> Report:
+def merge(paths: Path | str | Sequence[Path | str]) -> Report:
     """One report for these files. A check that several of them hold keeps its worst result.
 
     Each job answers for what it was asked: no other makes up for what it did not compare.
     """
-    files = {str(path): load_report(path) for path in paths}
+    several = [paths] if isinstance(paths, Path | str) else paths
+    files = {str(path): load_report(path) for path in several}
     if not files:
         raise UsageError("name at least one results file")
     return merged(files)
@@ -98,25 +99,42 @@ def _shortfalls(run: Files) -> list[Shortfall]:
 def _joined(files: Files) -> Report:
     worst: dict[object, Result] = {}
     for report in files.values():
-        model = (report.context.model or {}).get("path")
         for result in report.results:
-            key = str(model), result.check_id
+            key = result.file, result.check_id
             worst[key] = max(worst.get(key, result), result, key=_badness)
     parts = [report.context for report in files.values()]
     names = _unique(name for part in parts for name in part.runtimes)
+    general = [part for part in parts if not part.model]
     environment = replace(
         parts[0],
         shard=(1, 1),
         planned=None,
         runtimes={n: _telling([p.runtimes[n] for p in parts if n in p.runtimes]) for n in names},
         owed=_unique(demand for part in parts for demand in part.owed),
-        not_tested=_unique(gap for part in parts for gap in part.not_tested),
-        remarks=_unique(line for part in parts for line in part.remarks),
+        not_tested=_unique(gap for part in general for gap in part.not_tested),
+        remarks=_unique(line for part in general for line in part.remarks),
+        model=None,
+        files=_each_model_once(file for report in files.values() for file in report.files),
         strict=any(part.strict for part in parts),
         build_only=any(part.build_only for part in parts),
         interrupted=any(part.interrupted for part in parts),
     )
     return Report(environment, list(worst.values()))
+
+
+def _each_model_once(files: Iterable[CheckedFile]) -> tuple[CheckedFile, ...]:
+    """One that was checked on several machines keeps its worst verdict, and all that they said."""
+    by_path = defaultdict(list)
+    for file in files:
+        by_path[file.path].append(file)
+    return tuple(
+        replace(
+            max(each, key=lambda file: file.status),
+            remarks=_unique(line for file in each for line in file.remarks),
+            not_tested=_unique(gap for file in each for gap in file.not_tested),
+        )
+        for each in by_path.values()
+    )
 
 
 def _badness(result: Result) -> tuple[int, float]:

@@ -22,11 +22,11 @@ from ..plan.plans import Plan, Restriction, make_plan
 from ..plan.selection import Selection
 from ..plan.targets import Target, runtime_targets
 from ..processes.pool import Resources
+from ..reports.report import Report
 from ..results.demands import ByPlace, Demand
 from ..results.environment import this_machine
 from ..results.ids import DRAWN, CheckId
 from ..results.progress import Progress
-from ..results.report import Report
 from ..results.result import Result
 from ..running.loop import Loop
 from .saved_cases import load_case, save_case

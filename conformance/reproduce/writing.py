@@ -1,6 +1,7 @@
 """A reproducer's files: the model, the tensors, a script that stands alone, and a bug report."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,7 +24,8 @@ from ..plan.checks import NAN_QUERY, WARM_UP, Check
 from ..plan.graphs import library_versions
 from ..plan.inputs import feed_for
 from ..plan.targets import Target
-from ..reports.summary import printable
+from ..reports.snippets import snippet_for
+from ..reports.wording import printable
 from ..results.environment import RuntimeInfo, this_machine
 from ..results.result import Result
 
@@ -61,6 +63,8 @@ def write_reproducer(
         "feeds": [f"{name}.npz" for name in ("warm_up", "inputs") if name in files],
         "failure": failure,
         "runtime": check.place.runtime.name,
+        "uses_its_runner": False,
+        "snippet": snippet_for(failure.remedy),
         "variant": check.place.runtime.variant,
         "dtype": check.place.dtype,
         "storage": str(problem.precision.storage),
@@ -74,8 +78,13 @@ def write_reproducer(
         "profile": _engine_profile(check, failure, feed),
         "versions": {**versions, "platform": machine.platform, **library_versions()},
     }
-    for name in ("repro.py", "report.md"):
-        text = _templates().get_template(f"{name}.jinja").render(values)
+    render_into(folder, {name: f"{name}.jinja" for name in ("repro.py", "report.md")}, values)
+
+
+def render_into(folder: Path, templates: Mapping[str, str], values: Mapping[str, object]) -> None:
+    """`templates` names one for each file."""
+    for name, template in templates.items():
+        text = _templates().get_template(template).render(values)
         (folder / name).write_text(printable(text), encoding="utf-8")
 
 

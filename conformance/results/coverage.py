@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from .environment import Environment
+from .environment import CheckedFile, Environment
 from .result import Result
 
 _WHY_NOT = {
@@ -30,7 +30,16 @@ def not_tested(environment: Environment, results: Sequence[Result]) -> list[str]
         gaps += _on_one_runtime(name, members)
     if environment.shard[1] > 1:
         gaps.append("all but shard {} of {}".format(*environment.shard))
-    return [*gaps, *environment.not_tested]
+    return [*gaps, *_in_files(environment.files), *environment.not_tested]
+
+
+def _in_files(files: Sequence[CheckedFile]) -> Iterator[str]:
+    paths = defaultdict(list)
+    for file in files:
+        for gap in file.not_tested:
+            paths[gap].append(file.path)
+    for gap, having in paths.items():
+        yield gap if len(having) == len(files) else f"in {', '.join(having)}, {gap}"
 
 
 def _on_one_runtime(name: str, results: list[Result]) -> Iterator[str]:

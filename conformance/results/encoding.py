@@ -64,6 +64,8 @@ def decode(document: Document, where: str) -> tuple[Environment, list[Result]]:
     environment = _decode_environment(stored, f"{where}: environment")
     if "owed" not in stored:
         environment = _migrated(environment, results, where)
+    if path := (environment.model or {}).get("path"):  # 0.1.0 named the model only once.
+        results = [replace(r, file=r.file or str(path)) if r.is_of_a_model else r for r in results]
     return environment, results
 
 

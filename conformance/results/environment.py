@@ -36,6 +36,17 @@ class Shortfall:
 
 
 @dataclass(frozen=True)
+class CheckedFile:
+    """One model, with the verdict that it would get alone."""
+
+    path: str
+    status: int
+    reason: str
+    remarks: tuple[str, ...] = ()
+    not_tested: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Environment:
     command: str = ""
     attncheck: str | None = None
@@ -64,6 +75,8 @@ class Environment:
     remarks: tuple[str, ...] = ()
     seed: int | None = None
     model: dict[str, Any] | None = None
+    files: tuple[CheckedFile, ...] = ()
+    """In merged results, each model. `model` is then empty."""
     merged: dict[str, dict[str, Any]] | None = None
     """The environment of each file that was merged."""
 

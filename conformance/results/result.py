@@ -60,7 +60,9 @@ class Result:
     known_as: str | None = None
     """The id of the baseline's entry that accepts it, if that entry has one."""
     region: str | None = None
-    """For a failure of the sweep: the sizes and options at which it shows."""
+    """The inputs on which it shows, if the sweep found them or a baseline says."""
+    file: str | None = None
+    """The model that it is about."""
 
     @property
     def id(self) -> str:

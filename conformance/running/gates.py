@@ -12,8 +12,8 @@ from ..plan.plans import Restriction, make_plan
 from ..plan.selection import Selection
 from ..plan.targets import runtime_targets
 from ..processes.pool import Resources
+from ..reports.report import Report
 from ..results.progress import Progress, no_progress
-from ..results.report import Report
 from ..results.result import Result
 from .loop import Loop
 from .whole_runs import (
@@ -51,7 +51,7 @@ class Gate:
             as_ran = Report(as_ran.context.with_remarks(remark), as_ran.results)
         report = final_report(as_ran, baseline, self.rerun)
         if self._is_whole(report) and (names := ", ".join(not_seen(baseline, report.results))):
-            remark = f"Known deviations that did not occur here: {names}."
+            remark = f"Known faults that did not show here: {names}."
             return Report(report.context.with_remarks(remark), report.results)
         return report
 

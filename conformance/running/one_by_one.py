@@ -12,10 +12,10 @@ from ..plan.checks import Check
 from ..plan.plans import make_plan
 from ..plan.targets import Target, runtime_targets
 from ..processes.pool import Resources
+from ..reports.report import Report
 from ..results import encoding
 from ..results.demands import ByPlace, Names
 from ..results.environment import Environment
-from ..results.report import Report
 from ..results.result import Result
 from ..storage.documents import validated
 from .gates import Gate

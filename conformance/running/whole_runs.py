@@ -14,9 +14,9 @@ from ..plan.checks import Check
 from ..plan.plans import Plan
 from ..plan.selection import Selection
 from ..plan.targets import Target
+from ..reports.report import Report
 from ..results.environment import Environment, this_machine
 from ..results.outcome import cut_short, is_lost
-from ..results.report import Report
 from ..results.result import Result
 from ..storage.files import require_writable
 from .loop import Loop

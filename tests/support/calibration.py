@@ -10,7 +10,7 @@ from attncheck.conformance.judging.compare import values
 from attncheck.conformance.judging.judge import judge
 from attncheck.conformance.plan.checks import Check, purpose_of
 from attncheck.conformance.plan.inputs import feed_for, fresh_golden, stored_golden
-from attncheck.conformance.reports.summary import causes
+from attncheck.conformance.reports.wording import causes
 from attncheck.conformance.results.ids import CheckId
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature

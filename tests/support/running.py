@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -72,3 +73,9 @@ DESIGNED = [
     *("position.", "cache.", "length.", "numerics.", "property."),
 ]
 """Patterns for all that any kernel gets, but for the sweep and the gradients."""
+
+
+def saved(report, path, **environment):
+    """As a results file, with these changes to its environment."""
+    path.write_text(replace(report, context=replace(report.context, **environment)).to_json())
+    return path

@@ -68,6 +68,26 @@ def gaps(
     return [replace(each.gap(), sample=as_run) for each in overlaps if not each.is_empty]
 
 
+def paired_elements(port: Output, expected: Answer, actual: Answer) -> tuple[Array, Array]:
+    """The flat indexes of the elements that are compared, in each answer.
+
+    There are none for a padded row in which it is not known where the real tokens lie.
+    """
+
+    def numbered(answer: Answer) -> Answer:
+        array = answer.outputs[port.name]
+        return Answer(answer.sample, {port.name: np.arange(array.size).reshape(array.shape)})
+
+    expected, actual = numbered(expected), numbered(actual)
+    if actual.sample.inserted:
+        actual = _without_insertion([port], actual)
+    shared = shared_tokens(expected.sample, actual.sample)
+    both = _Overlap(port, expected, actual, shared, on_padding=False)
+    ours, theirs = both.expected[*both.ours], both.actual[*both.theirs]
+    judged = np.broadcast_to(both.judged & (not both.padded_rows.size), ours.shape)
+    return ours[judged], theirs[judged]
+
+
 def _without_insertion(ports: Sequence[Output], answer: Answer) -> Answer:
     sample, outputs = answer.sample, dict(answer.outputs)
     for port in ports:

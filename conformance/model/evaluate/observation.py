@@ -81,8 +81,12 @@ class Relay:
             yield sample, feed(self._signature, sample) | self._caches
 
     def take(self, answer: Answer) -> None:
+        for name, output in self.passed_on(answer.sample).items():
+            self._caches[name] = answer.outputs[output]
+
+    def passed_on(self, sample: Sample) -> dict[str, str]:
+        """For each input of the later steps, the output of this one that it takes."""
         if not self._trial.passes_caches_on:
-            return
-        for port in self._signature.having("cache", side="main" if answer.sample.past else None):
-            if port.present:
-                self._caches[port.name] = answer.outputs[port.present]
+            return {}
+        caches = self._signature.having("cache", side="main" if sample.past else None)
+        return {port.name: port.present for port in caches if port.present}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....spec.dtypes import Array
 from .gaps import Gap, LabelGap, ValueGap
 from .sensitivity import Bound, Sensitivity
 
@@ -42,7 +43,7 @@ class Comparison:
     gap: Gap
     ratio: float
     """Past 1, rounding does not explain the gap."""
-    text: str = ""
+    text: str
     is_vacuous: bool = False
     """Whether the bound is too wide to judge anything."""
 
@@ -85,6 +86,15 @@ class Tolerance:
         name = next(iter(bounds))
         return f"rounding alone changes {name} by {bounds[name].loss:.0%} of its norm"
 
+    def element_bounds(self, output: str, shape: tuple[int, ...]) -> Array:
+        """The most that each element may be off by."""
+        bound = self._bound(output)
+        allowed = np.full(shape, bound.overall)
+        for axis, limits in enumerate(bound.by_slice):
+            along_axis = np.moveaxis(allowed, axis, -1)
+            np.minimum(along_axis, limits, out=along_axis)
+        return allowed
+
     def _bound(self, output: str) -> Bound:
         return reduce(add, (source.bound(output) for source in self._sources))
 
@@ -98,7 +108,7 @@ class Tolerance:
 
     def _of_values(self, gap: ValueGap) -> Comparison:
         if not gap.size:
-            return Comparison(gap, 0.0)
+            return Comparison(gap, 0.0, f"{gap.output} is the same to the last bit")
         bound = self._bound(gap.output)
         place, size, allowed = list(map(str, gap.index)), gap.size, bound.overall
         if size <= allowed:
@@ -140,7 +150,8 @@ class Tolerance:
                 if flipped is not None and flipped.shape == unexplained.shape:
                     unexplained = unexplained & ~flipped
         if not unexplained.any():
-            return Comparison(gap, 0.0)
+            ties = f", but for {count} near a tie" if count else ""
+            return Comparison(gap, 0.0, f"{gap.output} has the same labels{ties}")
         index = [int(at) for at in np.argwhere(unexplained)[0]]
         text = f"{gap.output}{index} has another label; {count} of {gap.compared} differ"
         return Comparison(gap, math.inf, text)

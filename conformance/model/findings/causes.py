@@ -32,8 +32,8 @@ MASK_MISSING = Cause(
 MASK_AS_LENGTH = Cause(
     "mask-as-length",
     "the mask is reduced to a length, which is right only for right padding, at {}",
-    "keep the mask (use_raw_attention_mask in ONNX Runtime's optimizer), or pad on the right"
-    " only and check with --padding right",
+    "pad on the right only and check with --padding right, or optimize the original again with"
+    " use_raw_attention_mask",
 )
 MASK_INVERTED = Cause(
     "mask-inverted",
@@ -211,8 +211,8 @@ BATCH_MIXING = Cause(
 FROZEN_AXIS = Cause(
     "frozen-axis",
     "an axis is declared dynamic, but its size was frozen at export, which shows at {}",
-    "export with dynamo=True, from an example whose dynamic axes are all 2 or more;"
-    " if the size is meant to be fixed, say so with --size",
+    "export with dynamo=True and dynamic_shapes, from an example whose dynamic axes are all 2 or"
+    " more; if the size is meant to be fixed, say so with --size",
 )
 WRONG_SHAPE = Cause(
     "wrong-shape",
@@ -290,7 +290,8 @@ ORIGINAL_FAILS = Cause(
 RUNTIME_DIFFERS = Cause(
     "runtime-differs",
     "the graph is right node by node, but the runtime computes something else, first at {}",
-    "turn off the runtime's graph optimisations or change its version, and report it there",
+    "change the runtime's version or turn off its fusions, as with ORT_DISABLE_ALL in ONNX"
+    " Runtime, and report it there",
 )
 INT8_SATURATION = Cause(
     "int8-saturation",

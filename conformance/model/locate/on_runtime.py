@@ -21,7 +21,7 @@ from ..scenarios.trial import Trial
 from ..verdict.deciding import Decider
 from .yardstick import Yardstick
 
-_NO_SITE = "an output (with the sites exposed, which can stop fusion, each is right)"
+_NO_SITE = "an output; attention is right when looked at alone, so a fusion may be to blame"
 
 
 def explain_runtime(oracle: Oracle, runtime: RuntimeOpener, trial: Trial) -> Finding:

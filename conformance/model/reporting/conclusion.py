@@ -20,6 +20,11 @@ class Conclusion:
     trial: Trial | None = None
     """None if it is about the file as a whole."""
 
+    @property
+    def case(self) -> str:
+        """The first part of its id."""
+        return "-".join(f"{self.scenario} {self.name}".split())
+
 
 def in_trial(
     runtime: str, trial: Trial, verdict: Verdict, finding: Finding | None = None

@@ -1,7 +1,7 @@
 """How the report lists a model's inputs and sites."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,8 +31,11 @@ def remarks(request: Request, survey: Survey) -> Iterator[str]:
     signature = survey.signature
     if signature.inputs:
         yield _inputs_line(signature)
-    for line, count in Counter(map(_site_line, survey.sites)).items():
-        yield f"Attention x{count}: {line}."
+    alike = defaultdict(list)
+    for site in survey.sites:
+        alike[_site_line(site)].append(repr(site.node))
+    for line, nodes in alike.items():
+        yield f"Attention x{len(nodes)} ({first_few(nodes)}): {line}."
     if survey.unrecognised:
         yield f"Not recognised as attention: {first_few(survey.unrecognised)}."
     if survey.config_applies:
@@ -44,12 +47,12 @@ def remarks(request: Request, survey: Survey) -> Iterator[str]:
     lengths = signature.lengths
     # Where only the usual length runs, an axis is frozen, and that has its own finding.
     if lengths.limit and lengths.limit != signature.sizes["query"] and not signature.capacity:
-        yield f"Note: it runs up to {lengths.limit:,} tokens, and no further."
+        yield f"It runs up to {lengths.limit:,} tokens, and no further."
     can_be_told = any(port.is_square for port in signature.inputs)
     if signature.causal:
         yield f"Judged as a decoder: {survey.causal_because}. --no-causal overrules this."
     elif signature.has_axis("query") and request.causal is None and not can_be_told:
-        yield "Nothing marks this as a decoder, so it may be bidirectional. If not: --causal."
+        yield "Judged as an encoder, since nothing marks it as a decoder. --causal overrules this."
 
 
 def first_few(items: list[Any]) -> str:

@@ -22,28 +22,33 @@ def result_of(
 ) -> Result:
     """`started` are the runtimes that took part."""
     verdict, finding, runtime = conclusion.verdict, conclusion.finding, conclusion.runtime
-    case = "-".join(f"{conclusion.scenario} {conclusion.name}".split())
     place = Place(Label(request.label), Label(runtime), survey.dtype if survey else "unknown")
     tags = (conclusion.scenario, *(conclusion.trial.tags if conclusion.trial else ()))
     note = verdict.note
     if "all-masked" in tags and verdict.status == "pass" and survey and _averages(survey):
         note = _EMPTY_ROW
-    details = filter(None, (verdict.detail, finding.detail if finding else None))
+    diagnosis, detail = None, verdict.detail
+    if finding:
+        diagnosis = finding.diagnosis
+        detail = "\n".join(dict.fromkeys(filter(None, (detail, finding.detail)))) or None
+    elif verdict.status != "pass":
+        diagnosis, detail = detail, None
     # With no runtime named, the settings might ask for one that this run did without.
     to_rerun_on = started[:1] if runtime in (GRAPH, EMULATION) else [runtime]
     return Result(
-        CheckId(case, place),
+        CheckId(conclusion.case, place),
         tags=tags,
         route="model",
         status=verdict.status,
         ratio=verdict.ratio,
-        diagnosis=finding.diagnosis if finding else verdict.detail,
+        diagnosis=diagnosis,
         cause=finding.cause.id if finding else None,
         remedy=finding.cause.remedy if finding else None,
-        detail="\n".join(dict.fromkeys(details)) or None if finding else None,
+        detail=detail,
         note=note,
         compared=verdict.compared,
         rerun=_command(request, to_rerun_on),
+        file=str(request.path),
     )
 
 

@@ -21,7 +21,7 @@ def within(signature: Signature, tolerance: Tolerance, gaps: list[Gap]) -> Verdi
         return failure(RunIsOff(), largest)
     if any(each.is_vacuous and each.gap.output not in caches for each in comparisons):
         return not_compared("unsupported", _VACUOUS, note=_VACUOUS)
-    return Verdict("pass", ratio=largest.ratio, compared=True)
+    return Verdict("pass", ratio=largest.ratio, detail=largest.text, compared=True)
 
 
 def failure(symptom: Symptom, comparison: Comparison) -> Verdict:

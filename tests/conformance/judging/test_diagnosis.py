@@ -6,7 +6,7 @@ from honest import LOG2E, prepare, wide
 from running import DESIGNED
 
 from attncheck.conformance.kernel import check_kernel
-from attncheck.conformance.reports.summary import causes
+from attncheck.conformance.reports.wording import causes
 from attncheck.reference.faults import FAULTS
 from attncheck.spec.dtypes import DEFAULT_DTYPES
 
