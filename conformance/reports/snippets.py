@@ -18,6 +18,8 @@ torch.onnx.export(model, inputs, "new.onnx", dynamo=False, opset_version=17)""",
 torch.onnx.export(model, inputs, "new.onnx", opset_version=23)""",
     "model.eval()": """\
 torch.onnx.export(model.eval(), inputs, "new.onnx")""",
+    "model.half()": """\
+torch.onnx.export(model.half(), inputs, "new.onnx")""",
     "attn_implementation='eager'": """\
 model.set_attn_implementation("eager")  # Then export it as before.""",
     "use_raw_attention_mask": """\

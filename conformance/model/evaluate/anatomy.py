@@ -17,7 +17,8 @@ from .failures import NodeFailed
 from .stepper import Step, Stepper
 
 Filling = Literal["zeros", "NaN", "an average of V"]
-_MAX_MASK_ELEMENTS = 2**24
+_MANY_ROWS, _ROWS_KEPT = 2048, 64
+"""Of a longer mask only the last rows are kept, which show its diagonal and its window."""
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,9 @@ def anatomies(stepper: Stepper, signature: Signature, sample: Sample) -> Anatomi
                 if value is None or not isinstance(array, np.ndarray):
                     continue
                 shapes[value] = array.shape
-                if array.size == 1 or (value in masks and 0 < array.size < _MAX_MASK_ELEMENTS):
-                    arrays[value] = array
+                if array.size == 1 or (value in masks and array.size):
+                    is_long = array.ndim > 1 and array.shape[-2] > _MANY_ROWS
+                    arrays[value] = array[..., -_ROWS_KEPT:, :].copy() if is_long else array
             if site := network.site_ending_in.get(step.node):
                 shapes[site.output] = step.outputs[0].shape
                 found[site] = _anatomy(site, trace, step)

@@ -96,7 +96,7 @@ CAUSAL_TOO_STRICT = Cause(
     "causal-too-strict",
     "the causal mask hides each token from itself at {}",
     "a query sees keys up to and including its own position: move the mask's diagonal by one;"
-    " if this is meant, pass --no-causal",
+    " if this is meant, --accept it into a baseline",
 )
 CACHE_POSITION = Cause(
     "cache-position",

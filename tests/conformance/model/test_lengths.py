@@ -6,11 +6,25 @@ import pytest
 from model_verdicts import assert_fails, assert_passes, remarks
 
 from attncheck.conformance.errors import UsageError
+from attncheck.conformance.model.evaluate.anatomy import anatomies
+from attncheck.conformance.model.evaluate.stepper import stepper_for
+from attncheck.conformance.model.request import Request
+from attncheck.conformance.model.scenarios import far
+from attncheck.conformance.model.survey.surveying import survey
 
 
 def test_a_window_that_forgets_the_cache_shows_with_no_config(judge, path):
     report = judge(decoders.usual(path, window=200, fault="window-ignores-cache"))
     assert_fails(report, "cache-window", "site 1 of 2")
+
+
+def test_a_window_of_4096_is_seen_in_a_mask_of_17_million_elements(path):
+    stepper = stepper_for(decoders.usual(path, window=4096))
+    signature = survey(Request(path)).signature
+    prefill = far.in_one_step(signature, 4100)
+    assert [each.window(prefill) for each in anatomies(stepper, signature, prefill).values()] == [
+        4096
+    ] * 2
 
 
 def test_a_dropped_window_shows_against_the_original(judge, path):
@@ -21,7 +35,7 @@ def test_a_dropped_window_shows_against_the_original(judge, path):
 def test_the_end_of_a_table_is_a_note_until_more_is_claimed(judge, path):
     report = judge(decoders.usual(path, fault="table"))
     assert_passes(report, "lengths")
-    assert "it runs up to 100 tokens" in remarks(report)
+    assert "It runs up to 100 tokens" in remarks(report)
     assert_passes(judge(path, lengths=[100]), "your lengths")
     assert_fails(judge(path, lengths=[101]), "length-limit")
     assert_fails(judge(path, against=decoders.usual(path.with_name("whole.onnx"))), "length-limit")

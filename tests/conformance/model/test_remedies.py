@@ -29,8 +29,8 @@ def folder(tmp_path, monkeypatch):
 
 def run(remedy, **names):
     scope = {"torch": torch, "onnxruntime": onnxruntime, **names}
-    assert (code := snippet_for(remedy))
-    exec(code, scope)
+    assert snippet_for(remedy)
+    exec(snippet_for(remedy), scope)
     return scope
 
 
@@ -103,9 +103,10 @@ def test_a_mask_that_the_optimizer_made_a_length(judge):
 
 
 def test_a_softcap_that_sdpa_dropped(judge):
-    settings = exports.SIZES | {"num_key_value_heads": 2, "head_dim": 8}
+    settings = exports.SIZES | {"num_key_value_heads": 2, "head_dim": 8, "sliding_window": 70}
     model = exports.build("gemma2", transformers.AutoModelForCausalLM, **settings)
     model.config.save_pretrained(".")
+    model.config._attn_implementation = "sdpa"
     report = judge(exports.decoder(model, Path("old.onnx"), dynamo=False, opset=17))
     follow(report, "config-softcap", model=model)
     assert_passes(judge(exports.decoder(model, NEW, dynamo=False, opset=17)))
@@ -134,6 +135,21 @@ def test_quantization(judge):
     }
 
 
+class Normed(Attending):
+    def forward(self, input_ids):
+        loud = super().forward(input_ids) * 3000
+        wide = loud.float()
+        return (wide * wide.pow(2).mean(-1, keepdim=True).rsqrt()).to(loud.dtype)
+
+
+def test_a_norm_that_a_converter_made_overflow(judge):
+    model = Normed().eval()
+    converted = exports.ort_float16(exported(model), Path("half.onnx"))
+    report = judge(converted, sizes={"sequence": 5, "batch": 2})
+    follow(report, "float16-overflow", model=model, inputs=(exports.ids(),))
+    assert_passes(judge(NEW), "half precision")
+
+
 def test_turning_fusions_off():
     toys.encoder(Path("model.onnx"))
     session = run(all_causes.RUNTIME_DIFFERS.remedy)["session"]
@@ -152,7 +168,7 @@ def test_turning_fusions_off():
             "--role NAME=hide-mask",
             {"roles": {"attention_mask": "hide-mask"}},
         ),
-        (toys.decoder, "not-itself", "--no-causal", {"causal": False}),
+        (toys.decoder, "not-itself", "--accept", {"baseline": "b.toml", "accept": "meant"}),
     ],
 )
 def test_an_option_of_ours(judge, path, write, fault, option, arguments):

@@ -50,7 +50,9 @@ def mixed(tmp_path_factory):
     parts = {
         "crash": merge(folder / "a.json"),
         "gate": gate.run(cases, runtimes="ort-cpu", routes="dynamo", dtypes="float32"),
-        "gradients": check_kernel(doubled_gradient, grad=True, pattern="grad", dtypes="float32"),
+        "gradients": check_kernel(
+            doubled_gradient, grad=True, pattern="grad.plain/", dtypes="float32"
+        ),
     }
     return written(merged(parts), folder)
 
