@@ -12,7 +12,9 @@ FROM_KIT = $(GPU)/python -m pip install --quiet --disable-pip-version-check --no
 run: .venv/.cpu
 	$(BIN)/attncheck run --runtime ort-cpu
 
+# The tests start hundreds of processes, and none should have to compile the source.
 test: lint
+	$(BIN)/python -m compileall -q __init__.py conformance exporters reference runners spec tests/support
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 lint: .venv/.dev

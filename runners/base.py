@@ -84,7 +84,7 @@ class Options:
     """Zero leaves the number to the runtime."""
     build_only: bool = False
     frugal: bool = False
-    """For one of many sessions that are open together: hold no memory or core between runs."""
+    """For one of many sessions that are open together: hold no memory between runs."""
 
 
 @dataclass(frozen=True)

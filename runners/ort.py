@@ -53,9 +53,10 @@ class OrtRunner:
         settings.log_severity_level = _SILENT
         if self.options.variant == "noopt":
             settings.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Other workers need the cores that idle threads would spin on.
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if self.options.frugal:
             settings.enable_cpu_mem_arena = settings.enable_mem_pattern = False
-            settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         if self.provider == WEBGPU:
             settings.add_provider_for_devices([_webgpu_device()], {})
             session = OrtSession(self, graph, dtype, settings, None)

@@ -1,9 +1,11 @@
 """A verdict on everything that the runtimes gave, and a cause for each failure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 
-from .evaluate.failures import NodeFailed
+from .evaluate.failures import NodeFailed, TooLarge
 from .evaluate.observation import Observation, Run
 from .evaluate.oracle import Oracle
 from .evaluate.stepper import stepper_for
@@ -20,13 +22,38 @@ from .verdict.against import against_original
 from .verdict.deciding import Decider
 from .verdict.verdicts import GraphIsFlawed, RunIsFlawed, Verdict
 
-Observations = dict[Trial, dict[str, Observation]]
-"""For each trial, by runtime."""
+Observations = Sequence[dict[str, Observation]]
+"""For each trial in turn, by runtime."""
 
 
-def conclude(request: Request, signature: Signature, seen: Observations) -> Iterator[Conclusion]:
-    oracle = Oracle(stepper_for(request.path), signature)
-    original = open_original(request.against, oracle) if request.against else None
+class Analysis:
+    """It lives in the analyst from the plan of the trials to their verdicts."""
+
+    def __init__(self, request: Request, signature: Signature, trials: list[Trial]) -> None:
+        self._request, self._trials = request, trials
+        self._oracle = Oracle(stepper_for(request.path), signature)
+
+    @cached_property
+    def _original(self) -> Original | None:
+        against = self._request.against
+        return open_original(against, self._oracle) if against else None
+
+    def work_ahead(self, index: int) -> None:
+        """Evaluate what this trial's verdict will need, whatever the runtimes give."""
+        sample, oracle = self._trials[index].first, self._oracle
+        # These errors are met again, and reported, when the verdict is reached.
+        with suppress(NodeFailed, TooLarge):
+            oracle.sensitivity(sample, oracle.noise).draw_first()
+
+    def conclude(self, observations: Observations) -> Iterator[Conclusion]:
+        return _conclude(
+            self._oracle, self._original, dict(zip(self._trials, observations, strict=True))
+        )
+
+
+def _conclude(
+    oracle: Oracle, original: Original | None, seen: dict[Trial, dict[str, Observation]]
+) -> Iterator[Conclusion]:
     decider = Decider(oracle, list(seen))
     moved = [trial for trial, by in seen.items() if any(each.moved for each in by.values())]
     explainer = Explainer(decider, original, moved)

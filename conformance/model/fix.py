@@ -20,9 +20,10 @@ from ..running.whole_runs import final_report
 from ..storage.files import require_writable, scratch_beside
 from . import worker_calls
 from .against import Named
+from .analysts import analyst_for
 from .files import model_files
 from .findings.changes import Change
-from .one_file import FileCheck, analyst_for
+from .one_file import FileCheck
 from .request import Request, StrPath, checked_request
 from .runtimes import opener
 

@@ -1,8 +1,7 @@
 """The whole check of one file: survey it, run it on each runtime, and judge what came out."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +9,12 @@ from ...runners.base import Fallback, Refused, RunnerError
 from ...runners.cuda import may_be_sticky
 from ..errors import UsageError
 from ..processes.child import WorkerDied
-from ..processes.worker import InProcess, Worker
+from ..processes.worker import Worker
 from ..reports.report import Report
 from ..results.environment import RuntimeInfo, this_machine
 from ..results.progress import Progress
 from . import worker_calls
-from .against import Live
+from .analysts import analyst_for, working_ahead
 from .evaluate.observation import Observation
 from .findings import causes
 from .findings.causes import Cause
@@ -31,27 +30,6 @@ from .scenarios.samples import Sample
 from .scenarios.trial import Trial
 from .survey.facts import Survey
 from .verdict.verdicts import Verdict
-
-_LARGE_BYTES = 2**27
-"""A worker that holds more weights than this gives its memory back while the runtimes run."""
-
-
-@contextmanager
-def analyst_for(request: Request, timeout: float) -> Iterator[Worker]:
-    """It evaluates the graph and the original. A live module cannot be sent to a worker."""
-    if isinstance(request.against, Live):
-        try:
-            yield InProcess()
-        finally:
-            worker_calls.forget_files()
-    else:
-        with Worker(timeout) as worker:
-            yield worker
-
-
-def _make_room(analyst: Worker, survey: Survey) -> None:
-    if survey.weight_bytes > _LARGE_BYTES:
-        analyst.restart()
 
 
 class FileCheck:
@@ -108,21 +86,23 @@ class FileCheck:
 
     def _run(self) -> None:
         self._advance("reading", 0, 1)
-        with analyst_for(self.request, self.timeout) as analyst:
-            self._survey_and_probe(analyst)
+        with analyst_for(self.request, self.timeout) as analyst, Worker(self.timeout) as runner:
+            self._survey_and_start(analyst, runner)
             survey = self.survey
             if survey is None or not survey.signature.outputs or not self.started:
                 return
-            _make_room(analyst, survey)
             paddings = self.request.paddings(survey.signature)
             trials = plan_trials(survey.signature, paddings, self.request.against is not None)
             self.trial_count = len(trials)
             seen: dict[Trial, dict[str, Observation]] = {trial: {} for trial in trials}
-            for runtime in self.started:
-                for trial, observation in self._observe(runtime, survey, trials).items():
-                    seen[trial][runtime] = observation
-            self._conclude(analyst, survey, seen)
-            self._locate_runtime_faults(analyst, survey)
+            with working_ahead(analyst, self.request, survey.signature, trials) as analysis:
+                for runtime in self.started:
+                    for trial, observation in self._observe(
+                        runner, runtime, survey, trials
+                    ).items():
+                        seen[trial][runtime] = observation
+            self._conclude(analyst, analysis, list(seen.values()))
+            self._locate_runtime_faults(survey)
             if self.offers_repairs and self.causes:
                 with suppress(WorkerDied):  # The verdict stands without the offer.
                     call = worker_calls.curable_causes
@@ -162,24 +142,43 @@ class FileCheck:
     def _advance(self, stage: str, done: int, total: int) -> None:
         self.progress(f"{self.request.path.name}: {stage}", min(done, total), total)
 
-    def _survey_and_probe(self, analyst: Worker) -> None:
-        # The prober is closed first, or the thread would be waited for.
-        with ThreadPoolExecutor(1) as thread, Worker(self.timeout) as prober:
-            probing = thread.submit(probe_all, prober, self.request.runtimes)
+    def _survey_and_start(self, analyst: Worker, runner: Worker) -> None:
+        """The runtimes are tried, and the first loads the file, while the analyst surveys it."""
+        request = self.request
+        with ThreadPoolExecutor(1) as thread:
             try:
-                self.survey = analyst.call(worker_calls.survey_file, self.request)
-            except WorkerDied as death:
-                self.cut_short.append(Conclusion(GRAPH, "load", "", *giving_up(GRAPH, True, death)))
-            else:
+                probing = thread.submit(probe_all, runner, request.runtimes)
+                # No runtime is given a file that cannot be read, or that is past a limit.
+                if dtype := analyst.call(worker_calls.dtype_of, request.path):
+                    thread.submit(self._load_early, runner, probing, dtype)
+                self.survey = analyst.call(worker_calls.survey_file, request)
                 self.runtimes = probing.result()
+            except WorkerDied as death:
+                runner.close()
+                self.cut_short.append(Conclusion(GRAPH, "load", "", *giving_up(GRAPH, True, death)))
+            except BaseException:
+                runner.close()  # Or the thread would be waited for.
+                raise
 
-    def _observe(self, name: str, survey: Survey, trials: list[Trial]) -> dict[Trial, Observation]:
-        """Every trial on one runtime, which has the machine's memory to itself."""
+    def _load_early(
+        self, runner: Worker, probing: Future[dict[str, RuntimeInfo]], dtype: str
+    ) -> None:
+        started = [name for name, runtime in probing.result().items() if runtime.started]
+        with suppress(WorkerDied):  # It will die again at its first trial, and be reported then.
+            if started:
+                runner.call(worker_calls.load_early, opener(started[0]), self.request.path, dtype)
+
+    def _observe(
+        self, runner: Worker, name: str, survey: Survey, trials: list[Trial]
+    ) -> dict[Trial, Observation]:
+        """Every trial on one runtime, in a process of its own."""
         seen: dict[Trial, Observation] = {}
         try:
             while len(seen) < len(trials):
-                self._observe_in_one_worker(name, survey, trials[len(seen) :], seen)
+                self._observe_in_one_process(runner, name, survey, trials[len(seen) :], seen)
+                runner.restart()
         except (RunnerError, WorkerDied) as error:
+            runner.restart()
             ending = giving_up(name, self.runtimes[name].required, error)
             if seen:
                 self.cut_short.append(in_trial(name, trials[len(seen)], *ending))
@@ -187,14 +186,18 @@ class FileCheck:
                 self.cut_short.append(Conclusion(name, "load", "", *ending))
         return seen
 
-    def _observe_in_one_worker(
-        self, name: str, survey: Survey, trials: list[Trial], seen: dict[Trial, Observation]
+    def _observe_in_one_process(
+        self,
+        runner: Worker,
+        name: str,
+        survey: Survey,
+        trials: list[Trial],
+        seen: dict[Trial, Observation],
     ) -> None:
         """It stops early after an error that may have left the GPU unusable."""
         call = worker_calls.run_trials
         is_bound = must_take_any_file(name, self.runtimes[name].required)
-        with Worker(self.timeout) as worker:
-            found = worker.stream(call, opener(name), self.request.path, survey, trials)
+        with closing(runner.stream(call, opener(name), self.request.path, survey, trials)) as found:
             for trial, observation in zip(trials, found, strict=False):
                 error = observation.flaw.error if observation.flaw else None
                 cannot_start = isinstance(error, Refused) and not seen and not is_bound
@@ -207,24 +210,23 @@ class FileCheck:
                     return
 
     def _conclude(
-        self, analyst: Worker, survey: Survey, seen: dict[Trial, dict[str, Observation]]
+        self, analyst: Worker, analysis: Future[None], seen: list[dict[str, Observation]]
     ) -> None:
-        call = worker_calls.conclude_trials
         try:
-            for conclusion in analyst.stream(call, self.request, survey.signature, seen):
+            analysis.result()
+            for conclusion in analyst.stream(worker_calls.conclude_trials, seen):
                 self.judged.append(conclusion)
-                self._advance("judging", len(self.judged), sum(map(len, seen.values())))
+                self._advance("judging", len(self.judged), sum(map(len, seen)))
         except WorkerDied as death:
             self.cut_short.append(Conclusion(GRAPH, "judging", "", *giving_up(GRAPH, True, death)))
 
-    def _locate_runtime_faults(self, analyst: Worker, survey: Survey) -> None:
+    def _locate_runtime_faults(self, survey: Survey) -> None:
         """Each runtime that is blamed is asked once where it goes wrong."""
         found: dict[str, Finding] = {}
         for index, each in enumerate(self.judged):
             is_blamed = each.finding is not None and each.finding.cause == causes.RUNTIME_DIFFERS
             if is_blamed and each.trial and each.runtime in self.runtimes:
                 if each.runtime not in found:
-                    _make_room(analyst, survey)
                     found[each.runtime] = self._runtime_fault(each.runtime, survey, each.trial)
                 self.judged[index] = replace(each, finding=found[each.runtime])
 

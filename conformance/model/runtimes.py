@@ -33,7 +33,8 @@ def probe_all(worker: Worker, named: Sequence[str]) -> dict[str, RuntimeInfo]:
             worker.restart()  # Its settings must not carry over to the next.
         if not named and name == "ort-webgpu" and " CPU" in found[name].about.get("device", ""):
             found[name] = replace(found[name], skipped="it has only a software adapter here")
-    worker.close()
+    if len(found) > 1:  # One runtime's libraries must not meet another's.
+        worker.restart()
     return found
 
 

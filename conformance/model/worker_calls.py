@@ -1,11 +1,14 @@
 """What workers are asked. ONNX's libraries are imported inside, so the parent never loads them."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ...runners.base import RunnerError, Session
 from ..processes.runtimes import RuntimeOpener
-from .evaluate.observation import Observation, observe
+from .evaluate.observation import Observation, observe, remembering
 from .findings.causes import Cause
 from .findings.changes import Change, Spared
 from .findings.finding import Finding
@@ -17,6 +20,13 @@ from .scenarios.feeds import feed
 from .scenarios.samples import Sample
 from .scenarios.trial import Trial
 from .survey.facts import Survey
+
+if TYPE_CHECKING:
+    from .analysis import Analysis
+
+_loaded_early: dict[tuple[RuntimeOpener, Path], Session] = {}
+_analyses: list["Analysis"] = []
+"""These two hold what one call leaves for a later one."""
 
 
 def survey_file(request: Request) -> Survey:
@@ -31,7 +41,23 @@ def forget_files() -> None:
     from .original.opening import forget_originals
 
     stepper_for.cache_clear()
+    _analyses.clear()
     forget_originals()
+
+
+def dtype_of(path: Path) -> str | None:
+    """None if the file has nothing to run."""
+    from .evaluate.stepper import stepper_for
+
+    network = stepper_for(path).network
+    return network.dtype if network.sites or network.may_attend() else None
+
+
+def load_early(runtime: RuntimeOpener, path: Path, dtype: str) -> None:
+    """While the file is surveyed. An error is left for `run_trials` to meet and report."""
+    _loaded_early.clear()
+    with suppress(RunnerError):
+        _loaded_early[runtime, path] = runtime.load(path, dtype)
 
 
 def run_trials(
@@ -39,8 +65,10 @@ def run_trials(
 ) -> Iterator[Observation]:
     """On the user's own file, untouched."""
     signature = survey.signature
-    session = cache(lambda: runtime.load(path, survey.dtype))
-    outputs_of = lru_cache(2)(lambda sample: session().run(feed(signature, sample)))
+    session = cache(
+        lambda: _loaded_early.pop((runtime, path), None) or runtime.load(path, survey.dtype)
+    )
+    outputs_of = remembering(lambda sample: session().run(feed(signature, sample)))
     has_run = False
     for trial in trials:
         seen = observe(signature, trial, session().run, outputs_of)
@@ -55,12 +83,18 @@ def run_trials(
             error.__traceback__ = error.__cause__ = error.__context__ = None
 
 
-def conclude_trials(
-    request: Request, signature: Signature, seen: dict[Trial, dict[str, Observation]]
-) -> Iterator[Conclusion]:
-    from .analysis import conclude
+def begin_analysis(request: Request, signature: Signature, trials: list[Trial]) -> None:
+    from .analysis import Analysis
 
-    return conclude(request, signature, seen)
+    _analyses[:] = [Analysis(request, signature, trials)]
+
+
+def work_ahead(trial: int) -> None:
+    _analyses[0].work_ahead(trial)
+
+
+def conclude_trials(seen: list[dict[str, Observation]]) -> Iterator[Conclusion]:
+    return _analyses.pop().conclude(seen)
 
 
 def locate_on_runtime(

@@ -1,11 +1,15 @@
 """A worker's own side: what it is asked, what it answers, and its main loop."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, a tenth of the time goes on scanning a graph's long-lived objects."""
 
 
 class Item(NamedTuple):
@@ -23,6 +27,7 @@ Request = Callable[[], Iterable[Any]]
 
 def serve() -> None:
     faulthandler.enable(all_threads=False)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # The code under test may read or print, and must not meet our messages when it does.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -1,7 +1,7 @@
 """Typed calls into a child process, so that a crash or a hang cannot take the run with it."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
 from typing import ParamSpec, Self, TypeVar
 
@@ -37,7 +37,7 @@ class Worker:
 
     def stream(
         self, function: Callable[P, Iterable[T]], *args: P.args, **kwargs: P.kwargs
-    ) -> Iterator[T]:
+    ) -> Generator[T, None, None]:
         """Each item as the child yields it. The time-out applies to each item."""
         child, reply = self._started(), None
         try:
@@ -74,7 +74,7 @@ class InProcess(Worker):
 
     def stream(
         self, function: Callable[P, Iterable[T]], *args: P.args, **kwargs: P.kwargs
-    ) -> Iterator[T]:
+    ) -> Generator[T, None, None]:
         yield from function(*args, **kwargs)
 
 

@@ -111,6 +111,8 @@ def anatomies(stepper: Stepper, signature: Signature, sample: Sample) -> Anatomi
             if site := network.site_ending_in.get(step.node):
                 shapes[site.output] = step.outputs[0].shape
                 found[site] = _anatomy(site, trace, step)
+            if len(found) == len(network.sites):
+                break
     except NodeFailed:
         return {}  # The trial that runs such a sample reports the failure.
     return found

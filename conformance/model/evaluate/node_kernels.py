@@ -17,6 +17,22 @@ from ..graph.walking import captured
 Kernel = Callable[[dict[str, Any]], list[Any]]
 Opsets = tuple[tuple[str, int], ...]
 _THREADED = (b"MatMul", b"Conv", b"Attention", b"Gemm", b"Softmax")
+_ON_SIZES = frozenset(
+    {
+        "Gather",
+        "Unsqueeze",
+        "Squeeze",
+        "Concat",
+        "Reshape",
+        "Slice",
+        "Add",
+        "Sub",
+        "Mul",
+        "Div",
+        "Equal",
+    }
+)
+_MOST_AXES = 8
 
 
 class _Argument(NamedTuple):
@@ -31,6 +47,7 @@ class NodeKernels:
     def __init__(self, model: ir.Model) -> None:
         self._opsets = tuple(model.opset_imports.items())
         self._anonymous = cache(_anonymous)
+        self._sizes: dict[object, list[Any]] = {}
 
     def apply(self, node: ir.Node, arguments: Sequence[Any]) -> list[Any]:
         """The node's outputs. The arguments are its inputs, then what its subgraphs capture."""
@@ -46,6 +63,25 @@ class NodeKernels:
                 raise
             outputs = iter(_on_reference(model)(feed))
         return [next(outputs) if value.name else None for value in node.outputs]
+
+    def on_sizes(self, node: ir.Node, arguments: Sequence[Any]) -> list[Any] | None:
+        """The outputs, if the node only works out sizes. Every layer asks the same of those."""
+        key: object
+        if node.op_type == "Shape":
+            key = arguments[0].shape
+        elif node.op_type in _ON_SIZES and all(map(_holds_sizes, arguments)):
+            key = tuple([(each.shape, each.tobytes()) for each in arguments])
+        else:
+            return None
+        key = self._anonymous(node)[0], key
+        if key not in self._sizes:
+            self._sizes[key] = self.apply(node, arguments)
+        return self._sizes[key]
+
+
+def _holds_sizes(argument: Any) -> bool:
+    is_array = isinstance(argument, np.ndarray)
+    return is_array and argument.size <= _MOST_AXES and argument.dtype == np.int64
 
 
 def _described(name: str, argument: Any) -> _Argument:

@@ -11,7 +11,8 @@ from ....spec.dtypes import Array
 from ..graph import operators
 from ..graph.walking import constant, operand
 from . import dither
-from .stepper import Arithmetic, Half, Stepper
+from .instructions import Half
+from .stepper import Arithmetic, Stepper
 
 _UNSIGNED_STEPS, _SIGNED_STEPS = 255, 127
 """Of eight bits: over a tensor's range, and from zero to a block's largest value."""

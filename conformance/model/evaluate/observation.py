@@ -13,6 +13,7 @@ from .flaws import Flaw, first_flaw, refusal
 from .gaps import Answer, Gap, gaps, live_outputs
 
 Run = Callable[[Tensors], Tensors]
+_BYTES_KEPT = 2**27
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,22 @@ class Observation:
     @property
     def moved(self) -> bool:
         return any(gap.size for gap in self.gaps)
+
+
+def remembering(outputs_of: Callable[[Sample], Tensors]) -> Callable[[Sample], Tensors]:
+    """Trials share samples. The outputs of the latest are kept, as far as they are small."""
+    kept: dict[Sample, Tensors] = {}
+
+    def remembered(sample: Sample) -> Tensors:
+        outputs = kept[sample] = kept.pop(sample) if sample in kept else outputs_of(sample)
+        while (
+            len(kept) > 1
+            and sum(x.nbytes for each in kept.values() for x in each.values()) > _BYTES_KEPT
+        ):
+            del kept[next(iter(kept))]
+        return outputs
+
+    return remembered
 
 
 def observe(

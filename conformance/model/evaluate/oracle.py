@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .failures import NodeFailed
 from .flaws import Flaw, first_flaw, refusal
 from .gaps import Answer, Gap, gaps
 from .noise import Noise, amplified, jittered, noiseless, rounded
-from .observation import Observation, agreement_gaps, observe, steady_in
+from .observation import Observation, agreement_gaps, observe, remembering, steady_in
 from .sensitivity import Sensitivity
 from .stepper import Arithmetic, Stepper, exact
 from .tolerance import Allowance, Tolerance
@@ -34,7 +34,7 @@ class Oracle:
         self.is_half = self.network.dtype != "float32"
         self.noise: Noise = rounded if self.is_half else jittered
         """That of the types in which the graph is stored."""
-        self.outputs: Callable[[Sample], Tensors] = lru_cache(3)(self.evaluate)
+        self.outputs = remembering(self.evaluate)
         self.observe: Callable[[Trial], Observation] = cache(self._observe)
         self._as_a_runtime_would = cache(self._observe_plainly)
         self.sensitivity = cache(self._sensitivity)

@@ -81,9 +81,12 @@ class Sensitivity:
                 self._losses[gap.output] = max(self._losses[gap.output], gap.loss)
         self.draws += 1
 
-    def bound(self, output: str) -> Bound:
+    def draw_first(self) -> None:
         if not self.draws:
             self.draw()
+
+    def bound(self, output: str) -> Bound:
+        self.draw_first()
         change, magnitude = self._changes[output], self._magnitudes[output]
         overall = max(change.overall, FLOAT32_UNIT * magnitude.overall)
         by_slice = []

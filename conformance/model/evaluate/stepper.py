@@ -7,26 +7,26 @@ float32, and an `Arithmetic` decides what storing them does.
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
 from ....spec.dtypes import Array, Tensors
+from ..graph.mapped_weights import LARGE_BYTES
 from ..graph.network import HALVES, Network
 from ..graph.result_sizes import result_elements
 from ..graph.signed_weights import unsigned_arguments
-from ..graph.walking import captured, name_of, operands, subgraphs
+from ..graph.walking import name_of
 from .failures import NodeFailed, NodeFailure, TooLarge
 from .fused_sites import results_of
+from .instructions import Half, Instruction, half_type, program_of
 from .linear_nodes import is_linear_attention, linear_results
 from .node_kernels import NodeKernels
 
-Half = np.dtype[Any] | None
-"""The half type that a value is declared in, if it is in one."""
 Arithmetic = Callable[[ir.Node, Array, Half], Array]
 """Given a node and one of its float outputs: what is stored."""
 MAX_TENSOR_ELEMENTS = 2**30
@@ -39,8 +39,7 @@ def exact(node: ir.Node, array: Array, half: Half) -> Array:
     return array
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     node: ir.Node
     inputs: list[Any]
     outputs: list[Any]
@@ -49,8 +48,8 @@ class Step:
 class Stepper:
     def __init__(self, network: Network) -> None:
         self.network, self.kernels = network, NodeKernels(network.model)
-        self.spent = _spent_after(network.model)
-        self._widened: dict[ir.Value, Array] = {}
+        self.program = program_of(network.model)
+        self._small_weights: dict[ir.Value, Array] = {}
         self._casts = {
             dtype: ir.node("Cast", [ir.val("x")], {"to": int(to)}, outputs=[ir.val("y")])
             for dtype, to in ((np.float16, ir.DataType.FLOAT16), (np.float32, ir.DataType.FLOAT))
@@ -66,14 +65,16 @@ class Stepper:
         return _Walk(self, feed, arithmetic).through(self.network.graph)
 
     def weight(self, value: ir.Value, tensor: ir.TensorProtocol) -> Array:
-        """A half weight is widened once, and its pages of the file are given back."""
-        if tensor.dtype.numpy() not in HALVES:
-            return tensor.numpy()
-        if value not in self._widened:
-            self._widened[value] = self.cast(tensor.numpy(), np.float32)
-            if isinstance(tensor, ir.ExternalTensor):
-                tensor.release()
-        return self._widened[value]
+        """A large one is mapped from its file for each use, so few are ever in memory at once."""
+        if value in self._small_weights:
+            return self._small_weights[value]
+        # An external tensor keeps what it has mapped, and a copy of it is soon gone.
+        array = (copy(tensor) if isinstance(tensor, ir.ExternalTensor) else tensor).numpy()
+        if array.dtype in HALVES:
+            array = self.cast(array, np.float32)
+        if tensor.nbytes < LARGE_BYTES:
+            array = self._small_weights[value] = array.copy()
+        return array
 
     def cast(self, array: Array, dtype: Any) -> Array:
         """As `astype`, which is ten times slower than ONNX Runtime to and from float16."""
@@ -90,58 +91,47 @@ def stepper_for(path: Path) -> Stepper:
     return Stepper(Network(path))
 
 
-def _spent_after(model: ir.Model) -> dict[ir.Node, list[ir.Value]]:
-    """For each node, the values that nothing after it reads."""
-    spent: dict[ir.Node, list[ir.Value]] = {}
-    for graph in model.graphs():
-        last_reader = {v: node for node in graph for v in (*operands(node), *captured(node))}
-        for value, node in last_reader.items():
-            if value.graph is graph and not value.is_graph_output():
-                spent.setdefault(node, []).append(value)
-    return spent
-
-
 class _Walk:
     """The state of one evaluation."""
 
     def __init__(self, stepper: Stepper, feed: Tensors, arithmetic: Arithmetic) -> None:
         self.stepper, self.arithmetic, self.nodes_done = stepper, arithmetic, 0
-        self.values: dict[ir.Value, Any] = {}
-        self.halves: dict[ir.Value, Half] = {}
+        self.values: dict[ir.Value | None, Any] = {None: None}
+        self.values.update(stepper.program.whole_numbers.items())
+        self.halves: dict[ir.Value | None, Half] = {}
         for name, value in stepper.network.inputs.items():
             self.values[value] = self._widen(value, feed[name])
-            if value.dtype and value.dtype.numpy() in HALVES:
-                self.halves[value] = value.dtype.numpy()
+            if (half := half_type(value.dtype)) is not None:
+                self.halves[value] = half
 
     def read(self, value: ir.Value | None) -> Any:
-        if value is None:
-            return None
         if value in self.values:
             return self.values[value]
+        assert value
         if value.const_value is None:
             raise ValueError(f"nothing produces its input {value.name!r}")
-        if (dtype := value.const_value.dtype.numpy()) in HALVES:
-            self.halves[value] = dtype
+        if (half := half_type(value.const_value.dtype)) is not None:
+            self.halves[value] = half
         return self.stepper.weight(value, value.const_value)
 
     def through(self, graph: ir.Graph) -> Iterator[Step]:
-        for node in graph:
-            step = Step(node, [], [])
+        for instruction in self.stepper.program.instructions[graph]:
+            step = Step(instruction.node, [], [])
+            is_a_choice = instruction.captured is not None and step.node.op_type == "If"
             try:
-                step.inputs.extend(map(self.read, node.inputs))
-                if node.op_type != "If":
-                    with np.errstate(all="ignore"):
-                        self._compute(step)
+                step.inputs.extend(map(self.read, instruction.inputs))
+                if not is_a_choice:
+                    self._compute(instruction, step)
             except TooLarge:
                 raise
             except Exception as error:
                 raise NodeFailed(self._failure(step, error)) from None
-            if node.op_type == "If":
+            if is_a_choice:
                 yield from self._branch(step)
-            self.values.update(zip(node.outputs, step.outputs, strict=True))
+            self.values.update(zip(instruction.outputs, step.outputs, strict=True))
             self.nodes_done += 1
             yield step
-            for value in self.stepper.spent.get(node, ()):
+            for value in instruction.spent:
                 self.values.pop(value, None)
 
     def _branch(self, step: Step) -> Iterator[Step]:
@@ -151,42 +141,51 @@ class _Walk:
             step.outputs.append(self.read(inner))
             self.halves[outer] = self.halves.get(inner)
 
-    def _compute(self, step: Step) -> None:
-        node = step.node
+    def _compute(self, instruction: Instruction, step: Step) -> None:
+        if sizes := self.stepper.kernels.on_sizes(step.node, step.inputs):
+            step.outputs.extend(sizes)
+            return
         _require_room(step)
-        half = self._half_of_results(node)
-        for value, result in zip(node.outputs, self._results(step), strict=True):
-            if isinstance(result, list):
-                self.halves[value] = half
-            elif result is not None:
-                result = self._widen(value, np.asarray(result))
-                if result.dtype == np.float32:
-                    stored = self.arithmetic(node, result, self.halves.setdefault(value, half))
-                    result = np.asarray(stored)
-            step.outputs.append(result)
+        half = self._half_of_results(instruction)
+        with np.errstate(all="ignore"):
+            for value, result in zip(
+                instruction.outputs, self._results(instruction, step), strict=True
+            ):
+                step.outputs.append(self._stored(step.node, value, result, half))
 
-    def _half_of_results(self, node: ir.Node) -> Half:
+    def _stored(self, node: ir.Node, value: ir.Value, result: Any, half: Half) -> Any:
+        if isinstance(result, list):
+            self.halves[value] = half
+        elif result is not None:
+            result = self._widen(value, np.asarray(result))
+            if result.dtype == np.float32:
+                result = np.asarray(
+                    self.arithmetic(node, result, self.halves.setdefault(value, half))
+                )
+        return result
+
+    def _half_of_results(self, instruction: Instruction) -> Half:
+        node, inputs = instruction.node, instruction.inputs
         if node.op_type == "Cast":
-            to = ir.DataType(node.attributes["to"].value).numpy()
-            return to if to in HALVES else None
+            return half_type(ir.DataType(node.attributes["to"].value))
         if node.op_type == "CastLike":
-            return self.halves.get(operands(node)[1])
-        if subgraphs(node):  # Its results come in the types that it declares.
+            return self.halves.get(inputs[1])
+        if instruction.captured is not None:  # Its results come in the types that it declares.
             return None
-        halves = (self.halves.get(value) for value in operands(node))
-        return next((half for half in halves if half is not None), None)
+        return next((half for half in map(self.halves.get, inputs) if half is not None), None)
 
-    def _results(self, step: Step) -> list[Any]:
+    def _results(self, instruction: Instruction, step: Step) -> list[Any]:
         node, arguments = step.node, unsigned_arguments(step.node, step.inputs)
-        if node.op_type == "Constant" and "value" in node.attributes:
+        operator = node.op_type
+        if operator == "Constant" and "value" in node.attributes:
             return [node.attributes["value"].value.numpy()]
-        if node.op_type == "Cast":
+        if operator == "Cast":
             to = ir.DataType(node.attributes["to"].value).numpy()
             return [arguments[0].astype(np.float32 if to in HALVES else to, copy=False)]
         # A tied output layer. NumPy multiplies by the view; ONNX Runtime would copy it.
-        if node.op_type == "Transpose" and _is_large_matrix(arguments[0]):
+        if operator == "Transpose" and _is_large_matrix(arguments[0]):
             return [arguments[0].transpose(node.attributes.get_ints("perm"))]
-        if node.op_type == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
+        if operator == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
             return [np.tensordot(arguments[0], arguments[1], 1)]
         if is_linear_attention(node):
             return linear_results(node, arguments)[: len(node.outputs)]
@@ -194,8 +193,9 @@ class _Walk:
         if site and (asked := site.operands(arguments)):
             results = results_of(asked, lambda: self.stepper.kernels.apply(node, arguments))
             return results[: len(node.outputs)]
-        if subgraphs(node):  # A loop's body runs whole, so it needs the types that it declares.
-            arguments = [self._as_declared(value) for value in (*node.inputs, *captured(node))]
+        if instruction.captured is not None:
+            # A loop's body runs whole, so it needs the types that it declares.
+            arguments = list(map(self._as_declared, (*node.inputs, *instruction.captured)))
         return self.stepper.kernels.apply(node, arguments)
 
     def _widen(self, value: ir.Value, array: Array) -> Array:

@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped,u
 from onnx_ir.passes.common import InlinePass, NameFixPass
 
 from ...errors import UsageError
+from .mapped_weights import read_model
 from .walking import ends, weights
 
 MAX_FILE_BYTES = 2**31
@@ -17,7 +18,7 @@ _LFS = b"version https://git-lfs"
 
 
 def load(path: Path) -> ir.Model:
-    """The model with its functions inlined. External weights stay on disk until they are used."""
+    """The model with its functions inlined. Large weights stay on disk until they are used."""
     logging.getLogger("onnx_ir").setLevel(logging.ERROR)
     model = _parse(path)
     if _inlined_size(path, model) > MAX_NODES:
@@ -42,7 +43,7 @@ def _parse(path: Path) -> ir.Model:
     if path.stat().st_size >= MAX_FILE_BYTES:
         raise UsageError(f"{path} is over 2 GiB, ONNX's limit; larger weights are external data")
     try:
-        model = ir.load(path, format="protobuf")
+        model = read_model(path)
     except (DecodeError, UnicodeDecodeError, ir.serde.SerdeError):
         raise UsageError(f"{path} is not an ONNX model, or is truncated") from None
     if not model.graph.outputs or not model.opset_imports:

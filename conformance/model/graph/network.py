@@ -99,10 +99,6 @@ class Network:
     def external_files(self) -> set[str]:
         return {t.path for t in self._weights if isinstance(t, ir.ExternalTensor)}
 
-    def widened_bytes(self) -> int:
-        """The size of the weights when half types are held in float32."""
-        return sum(t.nbytes * (2 if t.dtype.numpy() in HALVES else 1) for t in self._weights)
-
     def matrices(self) -> Iterator[Array]:
         """The float weights of two or more axes."""
         stored = (t for t in self._weights if len(t.shape) > 1 and t.dtype.is_floating_point())

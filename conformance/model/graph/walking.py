@@ -21,7 +21,7 @@ def ends(graph: ir.Graph) -> list[ir.Value]:
 def weights(model: ir.Model) -> list[ir.TensorProtocol]:
     stored = [v.const_value for graph in model.graphs() for v in graph.initializers.values()]
     inline = [
-        attribute.as_tensor()
+        attribute.value  # as_tensor() checks a protocol, which is slower than the rest of loading.
         for node in model.graph.all_nodes()
         for attribute in node.attributes.values()
         if attribute.type == ir.AttributeType.TENSOR

@@ -6,9 +6,10 @@ import numpy as np
 import onnx_ir as ir
 
 from ....spec.dtypes import Array
+from ..evaluate.instructions import Half
 from ..evaluate.noise import stored_in_half
 from ..evaluate.oracle import Oracle
-from ..evaluate.stepper import Arithmetic, Half
+from ..evaluate.stepper import Arithmetic
 from ..findings import causes
 from ..findings.finding import CastAfter, Finding, PartOfSite, Where
 from ..graph.network import Network

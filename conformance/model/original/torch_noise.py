@@ -13,7 +13,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from ....spec.dtypes import FLOAT32_UNIT, Array, numpy_type
 from ..evaluate import dither
-from ..evaluate.stepper import Half
+from ..evaluate.instructions import Half
 from ..graph.network import Network
 
 _SUMMING = ("mm", "conv", "softmax", "norm", "attention", "gelu", "erf", "silu")

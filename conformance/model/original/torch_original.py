@@ -1,12 +1,13 @@
 """PyTorch code as the original. It runs in float32, and its own sensitivity sets the tolerance."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 from ....spec.dtypes import Array, Tensors
 from ..evaluate.layers import Layer
+from ..evaluate.observation import remembering
 from ..evaluate.oracle import SAFETY, Oracle
 from ..evaluate.sensitivity import Sensitivity
 from ..evaluate.tolerance import Tolerance
@@ -24,7 +25,7 @@ class TorchOriginal:
         paired = (port for port in file.signature.outputs if port.name in adapter.paired_outputs)
         self.signature = replace(file.signature, outputs=tuple(paired))
         self._precision = Precision.of(file.network)
-        self._outputs: Callable[[Sample], Tensors] = lru_cache(2)(self._evaluate)
+        self._outputs = remembering(self._evaluate)
         self._sensitivity = cache(self._measure_sensitivity)
 
     def outputs(self, sample: Sample) -> Tensors:

@@ -8,8 +8,8 @@ import numpy as np
 import onnx_ir as ir
 
 from ....spec.dtypes import Array
+from ..evaluate.instructions import Half
 from ..evaluate.noise import stored_in_half
-from ..evaluate.stepper import Half
 from ..findings import causes
 from ..findings.changes import ALL_INPUTS, Change
 from ..graph.walking import name_of, subgraphs

@@ -9,8 +9,8 @@ import onnx_ir as ir
 
 from ....spec.dtypes import Array
 from ..evaluate.anatomy import Anatomies, Anatomy, anatomies
+from ..evaluate.instructions import Half
 from ..evaluate.oracle import Oracle
-from ..evaluate.stepper import Half
 from ..graph.network import Network
 from ..graph.site import Geometry, Site
 from ..interface.claims import Claims

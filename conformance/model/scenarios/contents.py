@@ -20,6 +20,8 @@ _MOST_SPECIAL_IDS = 1000
 def contents(port: Input, shape: Shape, sample: Sample, own: Array | None = None) -> Array:
     """`own` stands wherever the sample is not changed."""
     start = sample.past if "query" in port.axes else 0
+    if 0 in shape:
+        return np.zeros(shape, port.dtype)
     if port.role == "cache" and own is None and (port.token_axis is None or sample.is_uniform):
         return np.zeros(shape, port.dtype)  # With no axis of tokens it is a recurrent state.
     real, changed = _tables(port, shape, sample, start)

@@ -1,7 +1,5 @@
 """Sites whose weights are destroyed by quantizing the logits."""
 
-from dataclasses import replace
-
 import numpy as np
 import onnx_ir as ir
 
@@ -45,7 +43,7 @@ def collapsed_sites(stepper: Stepper, signature: Signature) -> list[Finding]:
 
 def _without_rounding(stepper: Stepper, step: Step, known: dict[ir.Value | None, Array]) -> Array:
     inputs = zip(step.node.inputs, step.inputs, strict=True)
-    step = replace(step, inputs=[known.get(value, array) for value, array in inputs])
+    step = step._replace(inputs=[known.get(value, array) for value, array in inputs])
     if step.node.op_type in (*QUANTIZERS, "Cast"):
         return np.asarray(step.inputs[0])
     return np.asarray(stepper.kernels.apply(step.node, step.inputs)[0])

@@ -6,8 +6,9 @@ import onnx_ir as ir
 
 from ....spec.dtypes import Array, numpy_type
 from ..evaluate.failures import NodeFailed
+from ..evaluate.instructions import Half
 from ..evaluate.observation import agreement_gaps
-from ..evaluate.stepper import Half, Stepper
+from ..evaluate.stepper import Stepper
 from ..findings import causes
 from ..findings.finding import Finding
 from ..graph.walking import name_of

@@ -52,6 +52,4 @@ class Survey:
     """The file whose cache this one was seen to continue."""
     causal_because: str = ""
     random_outputs: list[str] = field(default_factory=list)
-    weight_bytes: int = 0
-    """As a worker holds them, with half types widened."""
     has_external_data: bool = False

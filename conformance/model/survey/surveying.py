@@ -93,7 +93,6 @@ def survey(request: Request) -> Survey:
         first_step=partner.name if partner and handover is not None else "",
         causal_because=causal_because,
         random_outputs=random,
-        weight_bytes=sum(each.widened_bytes() for each in (network, *originals)),
         has_external_data=bool(network.external_files()),
     )
 

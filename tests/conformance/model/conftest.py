@@ -1,6 +1,6 @@
 import pytest
 
-from attncheck.conformance.model import check_model, one_file
+from attncheck.conformance.model import analysts, check_model, one_file
 from attncheck.conformance.model.evaluate.stepper import stepper_for
 
 
@@ -32,6 +32,7 @@ def path(tmp_path):
 def judge(monkeypatch):
     """`check_model` in this process. test_command.py runs it with real workers."""
     monkeypatch.setattr(one_file, "Worker", Inline)
+    monkeypatch.setattr(analysts, "Worker", Inline)
 
     def run(file, runtimes=("ort-cpu",), **options):
         stepper_for.cache_clear()
