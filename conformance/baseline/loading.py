@@ -10,6 +10,7 @@ from ...spec.dtypes import PRECISIONS
 from ..errors import UsageError, unknown
 from ..plan.targets import runtime_targets
 from ..results.ids import matcher
+from ..results.result import EMULATION, GRAPH
 from ..storage.documents import Document, read_toml, require_format, validated
 from .entries import FORMAT, Compared, Entry, TeamFile
 from .matching import Baseline
@@ -40,9 +41,10 @@ def team_file(path: Path, document: Document) -> TeamFile:
     team = validated(TeamFile, document, str(path), keys)
     labels = [label for target in runtime_targets(()) for label in target.labels]
     for number, entry in enumerate(team.known, 1):
+        runtimes = [*labels, GRAPH, EMULATION] if entry.models else labels
         for kind, patterns, names in (
             ("route", entry.routes, ROUTES),
-            ("runtime", () if entry.is_about_kernels else entry.runtimes, labels),
+            ("runtime", () if entry.is_about_kernels else entry.runtimes, runtimes),
             ("dtype", entry.dtypes, PRECISIONS),
         ):
             for pattern in patterns:

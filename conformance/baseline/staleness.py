@@ -16,7 +16,7 @@ from ..plan.selection import Selection
 from ..plan.targets import Target, runtime_target, runtime_targets
 from ..results.demands import ByPlace
 from ..results.ids import CheckId, Place, matcher
-from ..results.result import Result
+from ..results.result import GRAPH, Result
 from .entries import Entry, names_runtime
 from .matching import Baseline
 
@@ -106,7 +106,7 @@ def _of_models(entry: Entry, results: Sequence[Result]) -> Iterator[Stale]:
 
     def was_judged(case: str, model: str, runtime: str) -> bool:
         of_file = [r for r in judged if matcher(model)(r.check_id.place.route)]
-        if runtime == "graph":  # What is read from the graph gives a result only if it fails.
+        if runtime == GRAPH:  # What is read from the graph gives a result only if it fails.
             return any(result.compared for result in of_file)
         return any(matcher(case)(r.case) and matcher(runtime)(r.runtime) for r in of_file)
 

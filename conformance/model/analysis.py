@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
+from ..results.result import EMULATION
 from .evaluate.failures import NodeFailed, TooLarge
 from .evaluate.observation import Observation, Run
 from .evaluate.oracle import Oracle
@@ -13,7 +14,7 @@ from .interface.signature import Signature
 from .locate.explaining import Explainer
 from .original.opening import open_original
 from .original.protocol import Original
-from .reporting.conclusion import EMULATION, Conclusion, in_trial
+from .reporting.conclusion import Conclusion, in_trial
 from .reporting.evidence import Evidence, evidence_of
 from .request import Request
 from .scenarios.registry import AGAINST, HALF_PRECISION

@@ -13,6 +13,7 @@ from ..processes.worker import Worker
 from ..reports.report import Report
 from ..results.environment import RuntimeInfo, this_machine
 from ..results.progress import Progress
+from ..results.result import GRAPH
 from . import worker_calls
 from .analysts import analyst_for, working_ahead
 from .evaluate.observation import Observation
@@ -20,7 +21,7 @@ from .findings import causes
 from .findings.causes import Cause
 from .findings.finding import Finding
 from .reporting import coverage, listing
-from .reporting.conclusion import GRAPH, Conclusion, in_trial
+from .reporting.conclusion import Conclusion, in_trial
 from .reporting.results import offer_of_repair, result_of
 from .reporting.witnesses import with_saved_inputs
 from .request import Request

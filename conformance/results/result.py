@@ -12,6 +12,8 @@ NO_EXPORTER = "no-exporter"
 NOT_RUN = "not-run"
 """The cause of the checks that were left when a runtime was given up. No baseline accepts it."""
 NO_LONGER_COMPARED = "no-longer-compared"
+GRAPH, EMULATION = "graph", "half-emulated"
+"""In a model's ids they stand in place of a runtime, for what is found without one."""
 
 
 @dataclass(frozen=True)

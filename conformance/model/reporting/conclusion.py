@@ -6,9 +6,6 @@ from ..findings.finding import Finding
 from ..scenarios.trial import Trial
 from ..verdict.verdicts import Verdict
 
-GRAPH, EMULATION = "graph", "half-emulated"
-"""They stand in place of a runtime, for what is found without one."""
-
 
 @dataclass(frozen=True)
 class Conclusion:

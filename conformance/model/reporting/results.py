@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from ...results.ids import CheckId, Label, Place
-from ...results.result import Result
+from ...results.result import EMULATION, GRAPH, Result
 from ..against import Live
 from ..findings.causes import Cause
 from ..request import Request
 from ..survey.facts import Survey
-from .conclusion import EMULATION, GRAPH, Conclusion
+from .conclusion import Conclusion
 
 _EMPTY_ROW = (
     "A query with no visible key gets an average of V, where PyTorch's SDPA gives zeros."

@@ -13,6 +13,7 @@ import torch
 import transformers
 from model_verdicts import assert_passes, causes
 from onnxruntime import quantization
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from attncheck.conformance.baseline.loading import load_baseline
 from attncheck.conformance.model.findings import causes as all_causes
@@ -102,7 +103,13 @@ def test_a_mask_that_the_optimizer_made_a_length(judge):
     assert {onnx.helper.get_node_attr_value(node, "num_heads") for node in fused_nodes} == {12}
 
 
-def test_a_softcap_that_sdpa_dropped(judge):
+def test_a_softcap_that_sdpa_dropped(judge, monkeypatch):
+    """As Transformers 4 did. Later releases refuse."""
+
+    def without_a_cap(*arguments, softcap, **options):
+        return sdpa_attention_forward(*arguments, **options)
+
+    monkeypatch.setitem(transformers.AttentionInterface._global_mapping, "sdpa", without_a_cap)
     settings = exports.SIZES | {"num_key_value_heads": 2, "head_dim": 8, "sliding_window": 70}
     model = exports.build("gemma2", transformers.AutoModelForCausalLM, **settings)
     model.config.save_pretrained(".")

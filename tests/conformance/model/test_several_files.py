@@ -4,7 +4,7 @@ import shutil
 
 import model_toys as toys
 import pytest
-from model_verdicts import causes, not_tested, remarks
+from model_verdicts import causes, not_tested
 from running import attncheck
 
 from attncheck.conformance.reports.merge import merge
@@ -37,7 +37,7 @@ def test_each_file_has_its_own_ids_and_verdict(judge, folder):
     failed = {result.id.split("/")[1] for result in report.results if result.failed}
     assert (report.exit_status, failed) == (1, {"b:model"})
     assert len({result.id for result in report.results}) == len(report.results)
-    assert f"{folder}/a/model.onnx: PASSED" in remarks(report)
+    assert f"{folder}/a/model.onnx: PASSED" in str(report)
     assert "embeddings.onnx, which has no attention" in not_tested(report)
     assert "no-attention" in causes(judge([folder / "a", folder / "embeddings.onnx"]))
     (saved := folder / "results.json").write_text(report.to_json())
@@ -78,3 +78,12 @@ def test_a_baseline_accepts_one_fault_of_one_file(judge, files, folder):
     assert judge(folder, baseline=baseline).context.stale_entries
     judge(folder, baseline=baseline, accept="cured")
     assert "[[known]]" not in baseline.read_text()
+
+
+@pytest.mark.parametrize("fault", ["doubled-scale", "overflow"])
+def test_what_is_found_with_no_runtime_can_be_accepted(judge, path, fault):
+    file, baseline = toys.encoder(path, fault=fault, half=True), path.with_name("baseline.toml")
+    assert judge(file, baseline=baseline, accept="meant").exit_status == 0
+    again = judge(file, baseline=baseline)
+    assert {r.runtime for r in again.results if r.status == "known"} & {"graph", "half-emulated"}
+    assert (again.exit_status, again.context.stale_entries) == (0, ())
