@@ -49,6 +49,11 @@ class Signature:
             sizes, **{"past": sizes.past * (self.form.cache == "past"), **dict(self.fixed)}
         )
 
+    @property
+    def without_route(self) -> "Signature":
+        """Where this is equal, routes that export the same module can share its trace."""
+        return replace(self, route="")
+
     def shape(self, axes: tuple[str, ...]) -> list[int | str]:
         """The size of each constant axis and the name of each dynamic one."""
         fixed = dict(self.fixed)

@@ -2,44 +2,34 @@
 
 import inspect
 import io
-from contextlib import suppress
-from functools import cache, reduce
-from importlib import import_module
 from typing import Any
 
 import onnx
 import torch
 
+from . import shortcuts
 from .modules import torch_type
 from .route import NoExporter, Signature
 
-# Every export lists and parses PyTorch's operators again, which is half of its time. They do not
-# change in a process that only exports. A torch without these functions is merely slower.
-for _module, _function in (
-    ("onnx._internal.exporter._registration", "onnxscript_apis.get_torchlib_ops"),
-    ("onnx._internal.exporter._registration", "_schemas.op_signature_from_function"),
-    ("_export.utils", "_materialize_cpp_cia_ops"),
-):
-    with suppress(ImportError, AttributeError):
-        *_path, _name = _function.split(".")
-        _owner = reduce(getattr, _path, import_module(f"torch.{_module}"))
-        setattr(_owner, _name, cache(getattr(_owner, _name)))
+shortcuts.install()
 
 
 def with_dynamo(module: torch.nn.Module, signature: Signature, **options: Any) -> bytes:
     dynamic = tuple(
         dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for axes in _dynamic_axes(signature).values()
     )
-    program = torch.onnx.export(
-        module.eval(),
-        _examples(signature),
-        input_names=list(signature.form.inputs),
-        output_names=list(signature.form.outputs),
-        dynamic_shapes=(dynamic,) if any(dynamic) else None,
-        dynamo=True,
-        verbose=False,
-        **options,
-    )
+    key = (type(module).__name__, getattr(module, "core", None), signature.without_route)
+    with shortcuts.traced_once(module.eval(), key) as model:
+        program = torch.onnx.export(
+            model,
+            _examples(signature),
+            input_names=list(signature.form.inputs),
+            output_names=list(signature.form.outputs),
+            dynamic_shapes=(dynamic,) if any(dynamic) else None,
+            dynamo=True,
+            verbose=False,
+            **options,
+        )
     assert program
     return _with_named_axes(program.model_proto, signature)
 

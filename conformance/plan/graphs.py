@@ -4,6 +4,7 @@ import gc
 import hashlib
 import logging
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
@@ -90,6 +91,15 @@ class Graphs:
     def _export(self, missing: list[Signature]) -> None:
         before = len(self.found)
 
+        alike: dict[Signature, list[Signature]] = defaultdict(list)
+        for signature in missing:
+            alike[signature.without_route].append(signature)
+
+        def one_after_another(worker: Worker, signatures: list[Signature]) -> None:
+            """In one worker, so that they can share a trace."""
+            for signature in signatures:
+                work(worker, signature)
+
         def work(worker: Worker, signature: Signature) -> None:
             try:
                 found = worker.call(export, signature)
@@ -102,7 +112,7 @@ class Graphs:
             self.progress("exporting", len(self.found) - before, len(missing))
 
         self._exporters = self._exporters or Resources(self.jobs).exporters(len(missing))
-        self._exporters.each(work, missing)
+        self._exporters.each(one_after_another, list(alike.values()))
 
 
 def _for_cache(found: bytes | NoGraph) -> bytes:

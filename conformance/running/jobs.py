@@ -23,6 +23,15 @@ class Job:
     suspects: list[tuple[str, ...]]
     """For each check, the causes that a baseline expects of it."""
 
+    @property
+    def inputs(self) -> object:
+        """It is equal for jobs that take the same cases by another variant or route."""
+        return self.checks[0].place.dtype, tuple(check.case for check in self.checks)
+
+    @property
+    def may_crash(self) -> bool:
+        return any("load-crash" in causes or "crash" in causes for causes in self.suspects)
+
     def from_index(self, index: int) -> "Job":
         return replace(self, checks=self.checks[index:], suspects=self.suspects[index:])
 

@@ -1,5 +1,6 @@
 """The one run loop. `run`, `kernel`, `fuzz`, `repro` and pytest all hand their checks to it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -76,21 +77,27 @@ class Loop:
 
     def execute(self, target: Target, checks: Sequence[Check]) -> None:
         """Put each check's result in `results`."""
-        total, jobs = len(self.results) + len(checks), []
+        total = len(self.results) + len(checks)
+        alike: dict[object, list[Job]] = defaultdict(list)
         for _, members in groupby(checks, key=lambda check: check.session):
             work = self._job_or_results(target, list(members))
             if isinstance(work, Job):
-                jobs.append(work)
+                alike[work.inputs].append(work)
             else:
                 self.results.update((result.check_id, result) for result in work)
         pool, patience = self._workers_for(target)
 
-        def run(worker: Worker, job: Job) -> None:
-            for result in survive(worker, job, patience):
-                self.results[result.check_id] = result
+        def run(worker: Worker, jobs: list[Job]) -> None:
+            """Those with the same inputs go to one worker, which computes each golden once."""
+            for job in jobs:
+                for result in survive(worker, job, patience):
+                    self.results[result.check_id] = result
             self.progress(target.name, len(self.results), total)
 
-        pool.each(run, jobs)
+        # A crash costs a worker all that it has loaded, so those that are foreseen come first.
+        pool.each(
+            run, sorted(alike.values(), key=lambda jobs: not any(job.may_crash for job in jobs))
+        )
 
     def try_one(self, target: Target, check: Check) -> Result:
         """The result of a check on inputs of its own. It is not kept, as others share its id."""
