@@ -7,7 +7,7 @@ import platform
 import re
 import sys
 import tempfile
-import weakref
+import uuid
 from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
@@ -88,10 +88,8 @@ class OrtSession:
         # A float32 graph on the CPU can land nowhere else and be computed in nothing else.
         self.profiling = self.provider != CPU or dtype != "float32"
         if self.profiling:
-            folder = tempfile.TemporaryDirectory(prefix="attncheck-")
-            weakref.finalize(self, folder.cleanup)
             settings.enable_profiling = True
-            settings.profile_file_prefix = str(Path(folder.name, "profile"))
+            settings.profile_file_prefix = str(Path(_scratch().name, uuid.uuid4().hex))
         else:
             self.facts["compute"] = "float32"
         self.session = _open_session(graph, settings, providers, self.provider)
@@ -107,7 +105,9 @@ class OrtSession:
             raise refusal(error) from error
         if self.profiling:
             self.profiling = False
-            self.strays, facts = read_placement(Path(self.session.end_profiling()), self.provider)
+            profile = Path(self.session.end_profiling())
+            self.strays, facts = read_placement(profile, self.provider)
+            profile.unlink()
             self.facts |= facts
         if self.strays:
             raise fallback(self.provider, self.strays)

@@ -75,12 +75,12 @@ class Loop:
             self.graphs.prepare(c.signature for c in checks if c.place.dtype in target.dtypes)
             self.graphs.close()
 
-    def execute(self, target: Target, checks: Sequence[Check]) -> None:
-        """Put each check's result in `results`."""
+    def execute(self, target: Target, checks: Sequence[Check], hints: tuple[str, ...] = ()) -> None:
+        """Put each check's result in `results`. `hints` are causes to try before a search."""
         total = len(self.results) + len(checks)
         alike: dict[object, list[Job]] = defaultdict(list)
         for _, members in groupby(checks, key=lambda check: check.session):
-            work = self._job_or_results(target, list(members))
+            work = self._job_or_results(target, list(members), hints)
             if isinstance(work, Job):
                 alike[work.inputs].append(work)
             else:
@@ -117,7 +117,9 @@ class Loop:
     def worker_of(self, target: Target) -> Worker:
         return self._workers_for(target)[0].workers[0]
 
-    def _job_or_results(self, target: Target, checks: list[Check]) -> Job | list[Result]:
+    def _job_or_results(
+        self, target: Target, checks: list[Check], hints: tuple[str, ...]
+    ) -> Job | list[Result]:
         """For checks that share a session: the work to do, or why there is none."""
         _, runtime, dtype = checks[0].place
         if (reason := self.runtimes[target.name].unavailable) is not None:
@@ -128,7 +130,7 @@ class Loop:
         graph = self.graphs[checks[0].signature]
         if isinstance(graph, NoGraph):
             return [_not_exported(check, graph) for check in checks]
-        suspects = [self.baseline.suspects(check.check_id) for check in checks]
+        suspects = [self.baseline.suspects(check.check_id) + hints for check in checks]
         return Job(target.openers[runtime.variant], graph, checks, suspects)
 
     def _workers_for(self, target: Target) -> tuple[Pool, Patience]:

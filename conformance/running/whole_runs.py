@@ -1,10 +1,12 @@
 """A whole plan through the loop, and its results as a report."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...reference.faults import FAULTS
 from ...spec.store import SPEC_VERSION
 from ..baseline.loading import load_baseline
 from ..baseline.matching import Baseline
@@ -26,6 +28,7 @@ FollowUp = Callable[[Loop, Target, list[Check]], tuple[list[Check], list[str]]]
 """Runs further checks once a target's own are done. It gives them, and remarks."""
 Rerun = Callable[[Result], str | None]
 """The shell command that repeats a check, if there is one."""
+_MOST_HINTS = 3
 
 
 def environment_for(command: str, selection: Selection, plan: Plan) -> Environment:
@@ -73,7 +76,7 @@ def run_plan(
                 if takes_part(loop, target, target.name in plan.required):
                     planned += checks
                     loop.prepare(target, checks)
-                    loop.execute(target, checks)
+                    _designed_then_swept(loop, target, checks)
                     if follow_up:
                         further, remarks = follow_up(loop, target, checks)
                         planned += further
@@ -90,6 +93,17 @@ def run_plan(
         not_tested=(*other_engines(loop, plan), *environment.not_tested),
     )
     return Report(ended, results)
+
+
+def _designed_then_swept(loop: Loop, target: Target, checks: list[Check]) -> None:
+    """A search for a cause is slow at the sweep's sizes. So the causes that the designed cases
+    have confirmed are tried first there, and named if they reproduce the outputs."""
+    designed = [check for check in checks if "sweep" not in check.tags]
+    loop.execute(target, designed)
+    results = (loop.results[check.check_id] for check in designed)
+    new = (r.cause for r in results if r.cause in FAULTS and not loop.baseline.entry_for(r))
+    hints = tuple(str(cause) for cause, _ in Counter(new).most_common(_MOST_HINTS))
+    loop.execute(target, [check for check in checks if "sweep" in check.tags], hints)
 
 
 def _locate(loop: Loop, target: Target, checks: list[Check]) -> None:
