@@ -1,5 +1,6 @@
 """What a baseline holds, and which failures one entry accepts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cache, cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from ..results.severity import Limits, gist
 
 FORMAT = 1
 ALL = ("*",)
+Patterns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,14 @@ class Entry:
         return Limits(self.max_ratio, self.max_error, wrong, not_finite)
 
     def covers_place(self, place: Place) -> bool:
-        return bool(
-            matcher(*self.models or self.routes)(place.route) and matcher(*self.dtypes)(place.dtype)
-        ) and any(names_runtime(pattern, place.runtime) for pattern in self.runtimes)
+        return _covers_place(self.models or self.routes, self.runtimes, self.dtypes, place)
+
+    @cached_property
+    def case_matcher(self) -> Callable[[str], object]:
+        return matcher(*self.cases)
 
     def covers_case(self, case: str) -> bool:
-        return bool(matcher(*self.cases)(case))
+        return bool(self.case_matcher(case))
 
     def covers(self, check_id: CheckId) -> bool:
         return self.covers_case(check_id.case) and self.covers_place(check_id.place)
@@ -97,6 +101,13 @@ class Entry:
     def __str__(self) -> str:
         runtimes, subjects = ", ".join(self.runtimes), ", ".join(self.models or self.routes)
         return f"{self.id or self.cause} on {runtimes} {'in' if self.models else 'by'} {subjects}"
+
+
+@cache
+def _covers_place(routes: Patterns, labels: Patterns, dtypes: Patterns, place: Place) -> bool:
+    """Many entries differ only in their cases."""
+    fits = matcher(*routes)(place.route) and matcher(*dtypes)(place.dtype)
+    return bool(fits) and any(names_runtime(pattern, place.runtime) for pattern in labels)
 
 
 @cache

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
-from ..results.ids import CheckId, Label, Place
+from ..results.ids import CheckId, Label
 from ..results.result import NO_LONGER_COMPARED, NOT_RUN, Result
 from .entries import ALL, Entry, TeamFile, runtime_and_dtype
 
@@ -15,15 +15,14 @@ class Baseline:
     def __init__(self, shipped: tuple[Entry, ...] = (), team: TeamFile | None = None) -> None:
         self.shipped, self.team = shipped, team or TeamFile()
         self.entries = (*self.team.known, *shipped)
-        self.entries_at = cache(self._entries_at)
+        self._of_case = cache(lambda case: [e for e in self.entries if e.case_matcher(case)])
 
-    def _entries_at(self, place: Place) -> list[Entry]:
-        return [entry for entry in self.entries if entry.covers_place(place)]
+    def covering(self, check_id: CheckId) -> list[Entry]:
+        return [e for e in self._of_case(check_id.case) if e.covers_place(check_id.place)]
 
     def suspects(self, check_id: CheckId) -> tuple[str, ...]:
         """The causes that are expected of this check."""
-        entries = self.entries_at(check_id.place)
-        return tuple(entry.cause for entry in entries if entry.covers_case(check_id.case))
+        return tuple(dict.fromkeys(entry.cause for entry in self.covering(check_id)))
 
     def expects(self, runtime: str) -> bool:
         """Whether checks of this runtime are recorded as compared."""
@@ -32,7 +31,7 @@ class Baseline:
     def entry_for(self, failure: Result) -> Entry | None:
         if failure.cause == NOT_RUN:
             return None
-        entries = self.entries_at(failure.check_id.place)
+        entries = self.covering(failure.check_id)
         return next((entry for entry in entries if entry.accepts(failure)), None)
 
     def apply(self, result: Result) -> Result:
@@ -58,7 +57,7 @@ class Baseline:
 
     def _with_excess(self, failure: Result) -> Result:
         """Say so if only its size keeps the failure from being accepted."""
-        for entry in self.entries_at(failure.check_id.place):
+        for entry in self.covering(failure.check_id):
             if entry.is_about(failure) and (excess := entry.limits.excess(failure)):
                 line = f"worse than the baseline accepts for {entry.id or entry.cause}: {excess}"
                 return replace(failure, detail=f"{failure.detail}\n{line}")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import product
 
 from ...runners.parameters import CONVENTIONS
@@ -15,12 +15,10 @@ from ..plan.checks import checks_for
 from ..plan.selection import Selection
 from ..plan.targets import Target, runtime_target, runtime_targets
 from ..results.demands import ByPlace
-from ..results.ids import CheckId, Place, matcher
+from ..results.ids import CheckId, Label, Place, matcher
 from ..results.result import GRAPH, Result
-from .entries import Entry, names_runtime
+from .entries import Entry, Patterns, names_runtime
 from .matching import Baseline
-
-Patterns = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -63,40 +61,45 @@ def stale_entries(entries: Sequence[Entry], results: Sequence[Result]) -> Iterat
             yield from _of_models(entry, results)
             continue
         labels = kernels if entry.is_about_kernels else known
-        named = {x.name for x in labels if any(names_runtime(p, x) for p in entry.runtimes)}
+        named = _runtimes_named(entry.runtimes, tuple(labels))
         if entry.is_about_kernels and not named:
             continue
-        places = _places(frozenset(named), entry.routes, entry.runtimes, entry.dtypes)
-        scopes = {case: _scope(case, places) for case in entry.cases}
+        scope = partial(_scope, entry, named)
         idle = tuple(
             case
-            for case, scope in scopes.items()
-            if all(c in compared and not entry.accepts(compared[c]) for c in scope)
+            for case in entry.cases
+            if all(c in compared and not entry.accepts(compared[c]) for c in scope(case))
             # Only a run shows which cases are moved.
-            and (MOVED not in case or not ran.isdisjoint(scope))
+            and (MOVED not in case or not ran.isdisjoint(scope(case)))
         )
         if idle:
-            yield Stale(entry, idle, covers_a_check=any(scopes.values()))
+            yield Stale(entry, idle, covers_a_check=any(any(scope(case)) for case in entry.cases))
 
 
 @cache
-def _places(
-    names: frozenset[str], routes: Patterns, labels: Patterns, dtypes: Patterns
-) -> list[Place]:
-    """Many entries differ only in their cases."""
-    entry = Entry("any", "any", routes=routes, runtimes=labels, dtypes=dtypes)
-    return [place for name in names for place in every_check(name) if entry.covers_place(place)]
+def _runtimes_named(patterns: Patterns, labels: tuple[Label, ...]) -> list[str]:
+    fitting = (label for label in labels if any(names_runtime(p, label) for p in patterns))
+    return list(dict.fromkeys(label.name for label in fitting))
 
 
-def _scope(pattern: str, places: list[Place]) -> list[CheckId]:
-    if find_case(pattern) and pattern not in CASES:  # Any generated case can be run by its name.
-        return [CheckId(pattern, place) for place in places]
-    found = []
-    for place in places:
-        cases = every_check(place.runtime.name)[place]
-        fitting = [pattern] if pattern in CASES else filter(matcher(pattern), cases)
-        found += [CheckId(case, place) for case in fitting if case in cases]
-    return found
+def _scope(entry: Entry, names: list[str], pattern: str) -> Iterator[CheckId]:
+    """The checks that one of the entry's cases covers. The first few usually settle the matter."""
+    is_generated = pattern not in CASES and find_case(pattern)  # It can be run by its name.
+    for name in names:
+        fitting = [pattern] if is_generated or pattern in CASES else _cases_fitting(name, pattern)
+        for place, cases in every_check(name).items() if fitting else ():
+            if entry.covers_place(place):
+                yield from (CheckId(c, place) for c in fitting if is_generated or c in cases)
+
+
+@cache
+def _cases_fitting(runtime: str, pattern: str) -> list[str]:
+    return list(filter(matcher(pattern), _cases_on(runtime)))
+
+
+@cache
+def _cases_on(runtime: str) -> dict[str, None]:
+    return {case: None for cases in every_check(runtime).values() for case in cases}
 
 
 def _of_models(entry: Entry, results: Sequence[Result]) -> Iterator[Stale]:
@@ -125,8 +128,8 @@ def not_seen(baseline: Baseline, results: Sequence[Result]) -> list[str]:
     """The ids of the known faults whose checks all passed."""
     used = {result.known_as for result in results}
     statuses: dict[str, set[str]] = defaultdict(set)
-    for place, members in ByPlace(result for result in results if result.compared).places.items():
-        for entry in baseline.entries_at(place):
-            if entry.id and entry.id not in used:
-                statuses[entry.id] |= {r.status for r in members if entry.covers_case(r.case)}
+    unused = Baseline(tuple(e for e in baseline.entries if e.id and e.id not in used))
+    for result in (result for result in results if result.compared):
+        for entry in unused.covering(result.check_id):
+            statuses[entry.id].add(result.status)
     return [name for name, seen in statuses.items() if seen == {"pass"}]

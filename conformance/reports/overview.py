@@ -12,6 +12,8 @@ from .answers import Answer, KnownFault, Way, answers, known_faults, ways
 from .groups import Group, by_cause, grouped
 from .wording import tally
 
+_STALE_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class Overview:
@@ -97,7 +99,10 @@ def remarks(context: Environment, results: Sequence[Result]) -> list[str]:
     )
     for (runtime, dtype), count in widened.items():
         lines.append(f"{runtime} computed {count} {dtype} checks in float32.")
-    lines += [f"Stale baseline entry: {line}" for line in context.stale_entries]
+    stale = context.stale_entries
+    lines += [f"Stale baseline entry: {line}" for line in stale[:_STALE_SHOWN]]
+    if others := stale[_STALE_SHOWN:]:
+        lines.append(f"{len(others)} more entries are stale. The results file lists them.")
     return lines if context.model else [*lines, *context.remarks]
 
 
