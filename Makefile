@@ -7,15 +7,17 @@ GPU_PACKAGES ?= '.[gpu,tensorrt,tensorrt-rtx]' 'tensorrt<11'
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 FROM_KIT = $(GPU)/python -m pip install --quiet --disable-pip-version-check --no-index --find-links $(KIT)/wheels
 
-.PHONY: run test lint bench findings gpu gpu-kit
+.PHONY: run test compiled lint bench findings gpu gpu-kit
 
 run: .venv/.cpu
 	$(BIN)/attncheck run --runtime ort-cpu
 
-# The tests start hundreds of processes, and none should have to compile the source.
-test: lint
-	$(BIN)/python -m compileall -q __init__.py conformance exporters reference runners spec tests/support
+test: lint compiled
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
+
+# Tests and benchmarks start hundreds of processes, and none should have to compile the source.
+compiled: .venv/.dev
+	$(BIN)/python -m compileall -q __init__.py conformance exporters reference runners spec tests/support
 
 lint: .venv/.dev
 	mkdir -p .typing && ln -sfn .. .typing/attncheck
@@ -24,8 +26,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.dev
+bench: compiled .venv/optimum
 	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/against.py .venv/optimum
 
 # Building without executing ends with exit status 3.
 findings: .venv/.dev
@@ -56,6 +59,10 @@ gpu-kit: .venv/.cpu
 .venv/.dev: pyproject.toml constraints.txt | .venv
 	$(BIN)/python $(INSTALL) '.[cpu,openvino,webgpu,tensorrt-rtx,dev]'
 	touch $@ .venv/.cpu
+
+.venv/optimum: benchmarks/toolchains/optimum.txt | .venv
+	$(BIN)/python -m pip install --quiet --no-deps --upgrade --target $@ --requirement $<
+	touch $@
 
 .venv-gpu/.installed: pyproject.toml constraints.txt $(wildcard $(KIT)/wheels) | .venv-gpu
 ifeq ($(wildcard $(KIT)/wheels),)

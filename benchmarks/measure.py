@@ -1,10 +1,11 @@
 """Whole processes, timed from outside, with the memory of all their children."""
 
+import compileall
 import os
-import statistics
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -37,9 +38,16 @@ def once(*command, **options):
     return Timing(time.perf_counter() - start, done.stdout)
 
 
-def median(*command, repeats=3, **options):
-    runs = [once(*command, **options) for _ in range(repeats)]
-    return Timing(statistics.median(run.seconds for run in runs), runs[-1].output)
+def middle(measure, repeats=3):
+    """The run of median time. One that takes over half a minute is made once."""
+    runs = [measure()]
+    while len(runs) < repeats and runs[0].seconds < 30:
+        runs.append(measure())
+    return sorted(runs)[len(runs) // 2]
+
+
+def median(*command, repeats=3):
+    return middle(lambda: once(*command), repeats)
 
 
 def watched(*command, **options):
@@ -49,7 +57,7 @@ def watched(*command, **options):
         with suppress(psutil.Error):
             family = (process, *process.children(recursive=True))
             peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.05)
+        time.sleep(0.1)
     if process.returncode not in (0, 1):
         sys.exit(f"{command} failed")
     after = os.times()
@@ -62,3 +70,20 @@ def table(heads, rows):
     for row in chain([heads, ["---"] * len(heads)], rows):
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
+
+
+def first_release(folder):
+    """The command of attncheck 0.1.0, unpacked from git into this folder, with its own cache."""
+    root, package = Path(__file__).resolve().parents[1], Path(folder, "attncheck").absolute()
+    package.mkdir(parents=True)
+    archive = subprocess.run(
+        ["git", "archive", "97e2e23"], cwd=root, capture_output=True, check=True
+    )
+    subprocess.run(["tar", "x", "-C", package], input=archive.stdout, check=True)
+    compileall.compile_dir(package, quiet=1)  # As pip does when it installs.
+    main = tomllib.loads((package / "pyproject.toml").read_text())["project"]["scripts"][
+        "attncheck"
+    ]
+    start = f"import sys; from {main.partition(':')[0]} import main; sys.exit(main())"
+    settings = (f"PYTHONPATH={package.parent}", f"ATTNCHECK_CACHE={package.parent / 'cache'}")
+    return ("env", *settings, sys.executable, "-P", "-c", start)

@@ -9,7 +9,7 @@ import tempfile
 from itertools import groupby
 from pathlib import Path
 
-from measure import ATTNCHECK, median, once, table, watched
+from measure import ATTNCHECK, first_release, median, once, table, watched
 
 from attncheck.conformance.plan.checks import checks_for
 from attncheck.conformance.plan.graphs import Graphs
@@ -52,14 +52,19 @@ def main():
     compared = {result.id for result in load_report("results.json").results if result.compared}
     Path("work.pickle").write_bytes(pickle.dumps(list(same_work(compared))))
     count = len(compared)
+    old = (*first_release("first"), *RUN[1:])
+    old_cold = once(*old, "--json", "old.json")
+    old_count = sum(result.compared for result in load_report("old.json").results)
     backend = median(*PYTEST, "--rootdir", ".", OTHERS / "backend_tests.py")
     ours = ("--pyargs", "attncheck.conformance", "--attn-runtime", "ort-cpu")
     # The backend tests that fail are counted too, which favours them.
     theirs = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", backend.output.splitlines()[-1])))
     work = {
         "attncheck, empty cache": (count, cold.seconds),
+        "0.1.0, empty cache": (old_count, old_cold.seconds),
         "Export and verify": (1, float(once(*other("export_and_verify")).output.split()[-1])),
         "attncheck, warm": (count, median(*RUN, repeats=5).seconds),
+        "0.1.0, warm": (old_count, median(*old, repeats=5).seconds),
         "Bare loop": (count, median(*other("bare_loop", "work.pickle"), repeats=5).seconds),
         "Polygraphy's API": (count, median(*other("polygraphy_api", "work.pickle")).seconds),
         "attncheck through pytest": (count, median(*PYTEST, *ours).seconds),

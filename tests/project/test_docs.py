@@ -59,13 +59,11 @@ def test_the_example_runtime_joins_the_gate(tmp_path):
     assert b"(1 pass, 2 unsupported)" in done.stdout
 
 
+@pytest.mark.xdist_group("every export")
 def test_the_readme_shows_real_output():
     command, *shown = blocks(ROOT / "README.md", "console")[0].splitlines()
     done = subprocess.run(command[2:], shell=True, env=ENV, capture_output=True, text=True)
-    # The last digits of a float32 result vary between machines.
-    lines = (done.stdout.splitlines(), shown)
-    got, wanted = ([re.sub(r"(\.\d{3})\d+", r"\1", line.rstrip()) for line in x] for x in lines)
-    assert got == wanted
+    assert done.stdout.splitlines() == shown
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

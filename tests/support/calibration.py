@@ -10,7 +10,7 @@ from attncheck.conformance.judging.compare import values
 from attncheck.conformance.judging.judge import judge
 from attncheck.conformance.plan.checks import Check, purpose_of
 from attncheck.conformance.plan.inputs import feed_for, fresh_golden, stored_golden
-from attncheck.conformance.reports.wording import causes
+from attncheck.conformance.reports.groups import by_cause
 from attncheck.conformance.results.ids import CheckId
 from attncheck.exporters.registry import ROUTES, build
 from attncheck.exporters.route import Signature
@@ -109,5 +109,5 @@ def named_cause(fault, dtype, most=5):
                 results.append(judge(check, BlackBox(fault)))
         if len(results) == most:
             break
-    groups = causes(results, "fail")
+    groups = by_cause(result for result in results if result.status == "fail")
     return groups[0].example.cause if groups else None

@@ -92,7 +92,8 @@ def job(draw, selection, path):
     return report, complete and "trouble" not in log
 
 
-def test_status_0_means_that_all_that_was_asked_for_was_compared_and_right(tmp_path):
+def test_status_0_means_that_all_that_was_asked_for_was_compared_and_right(tmp_path, monkeypatch):
+    monkeypatch.setenv("ATTNCHECK_CACHE", str(tmp_path / "cache"))  # Each run looks through it.
     draw, statuses = random.Random(11), Counter()
     for _ in range(150):
         fine = []
