@@ -12,7 +12,9 @@ FROM_KIT = $(GPU)/python -m pip install --quiet --disable-pip-version-check --no
 run: .venv/.cpu
 	$(BIN)/attncheck run --runtime ort-cpu
 
+# Exported together, graphs share their traces, and no test has to start an exporter for them.
 test: lint compiled
+	rm -rf .venv/exported && $(BIN)/attncheck export -o .venv/exported && rm -rf .venv/exported
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup
 
 # Tests and benchmarks start hundreds of processes, and none should have to compile the source.

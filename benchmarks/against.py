@@ -17,7 +17,7 @@ from attncheck.conformance.reports.merge import load_report
 OTHERS = Path(__file__).resolve().with_name("others")
 MODELS = {
     "sentence-transformers/all-MiniLM-L6-v2": "feature-extraction",
-    "HuggingFaceTB/SmolLM2-135M-Instruct": "text-generation-with-past",
+    "distilbert/distilgpt2": "text-generation-with-past",
 }
 
 

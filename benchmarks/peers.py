@@ -6,7 +6,7 @@ import re
 import statistics
 import sys
 import tempfile
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 from measure import ATTNCHECK, first_release, median, once, table, watched
@@ -47,30 +47,36 @@ def reference_seconds(who):
     return statistics.median(float(once(*other("reference", who, 2048)).output) for _ in range(5))
 
 
-def main():
-    cold = watched(*RUN, "--json", "results.json")
-    compared = {result.id for result in load_report("results.json").results if result.compared}
-    Path("work.pickle").write_bytes(pickle.dumps(list(same_work(compared))))
-    count = len(compared)
-    old = (*first_release("first"), *RUN[1:])
-    old_cold = once(*old, "--json", "old.json")
-    old_count = sum(result.compared for result in load_report("old.json").results)
-    backend = median(*PYTEST, "--rootdir", ".", OTHERS / "backend_tests.py")
+def compared_in(results_file):
+    return {result.id for result in load_report(results_file).results if result.compared}
+
+
+def cold_runs(old):
+    for name, command, file in (("attncheck", RUN, "results.json"), ("0.1.0", old, "old.json")):
+        seconds = once(*command, "--json", file).seconds
+        yield f"{name}, empty cache", len(compared_in(file)), seconds
+    Path("work.pickle").write_bytes(pickle.dumps(list(same_work(compared_in("results.json")))))
+
+
+def warm_runs(old):
+    count = len(compared_in("results.json"))
+    yield "attncheck, warm", count, median(*RUN).seconds
+    yield "0.1.0, warm", len(compared_in("old.json")), median(*old).seconds
+    yield "Bare loop", count, median(*other("bare_loop", "work.pickle")).seconds
     ours = ("--pyargs", "attncheck.conformance", "--attn-runtime", "ort-cpu")
+    yield "attncheck through pytest", count, median(*PYTEST, *ours).seconds
+    backend = median(*PYTEST, "--rootdir", ".", OTHERS / "backend_tests.py")
     # The backend tests that fail are counted too, which favours them.
     theirs = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", backend.output.splitlines()[-1])))
-    work = {
-        "attncheck, empty cache": (count, cold.seconds),
-        "0.1.0, empty cache": (old_count, old_cold.seconds),
-        "Export and verify": (1, float(once(*other("export_and_verify")).output.split()[-1])),
-        "attncheck, warm": (count, median(*RUN, repeats=5).seconds),
-        "0.1.0, warm": (old_count, median(*old, repeats=5).seconds),
-        "Bare loop": (count, median(*other("bare_loop", "work.pickle"), repeats=5).seconds),
-        "Polygraphy's API": (count, median(*other("polygraphy_api", "work.pickle")).seconds),
-        "attncheck through pytest": (count, median(*PYTEST, *ours).seconds),
-        "ONNX backend tests": (theirs, backend.seconds),
-    }
-    rows = [(name, n, f"{s:.2f}", f"{n / s:.1f}") for name, (n, s) in work.items()]
+    yield "ONNX backend tests", theirs, backend.seconds
+    yield "Export and verify", 1, float(once(*other("export_and_verify")).output.split()[-1])
+    yield "Polygraphy's API", count, median(*other("polygraphy_api", "work.pickle")).seconds
+
+
+def main():
+    old = (*first_release("first"), *RUN[1:])
+    runs = chain(cold_runs(old), warm_runs(old))
+    rows = ((name, n, f"{s:.2f}", f"{n / s:.1f}") for name, n, s in runs)
     table(("Work", "Checks", "Seconds", "Checks a second"), rows)
     one = median(*RUN, "-k", "causal.square/dynamo/ort-cpu/float32", repeats=9)
     long = watched(*other("reference", "ours", 32_768))
@@ -80,7 +86,6 @@ def main():
         "Reference and bound, 2k tokens": f"{reference_seconds('ours'):.3f} s",
         "onnx.reference, 2k tokens": f"{reference_seconds('onnx'):.3f} s",
         "Reference and bound, 32k tokens": f"{long.seconds:.0f} s, {long.megabytes:.0f} MB",
-        "Memory, empty cache": f"{cold.megabytes:.0f} MB",
         "Memory, warm": f"{watched(*RUN).megabytes:.0f} MB",
     }
     table(("Work", "Figure"), figures.items())

@@ -18,5 +18,5 @@ else:
     )
     part, config = parts["model"]
     file, outputs = Path(folder, "model.onnx"), list(config.outputs)
-    # Its own tolerance refuses a right SmolLM2, and that would end it early.
+    # With its own tolerance, rounding can raise an error.
     validate_model_outputs(config, part, file, outputs, atol=1e-2, use_subprocess=False)

@@ -6,7 +6,7 @@ from honest import LOG2E, prepare, wide
 from running import DESIGNED
 
 from attncheck.conformance.kernel import check_kernel
-from attncheck.conformance.reports.wording import causes
+from attncheck.conformance.reports.groups import by_cause
 from attncheck.reference.faults import FAULTS
 from attncheck.spec.dtypes import DEFAULT_DTYPES
 
@@ -26,7 +26,7 @@ def test_the_catalogue_run_as_a_black_box_gets_its_own_names():
 @pytest.mark.parametrize("kernel", CAUSES, ids=lambda kernel: kernel.__name__)
 def test_mistakes_written_without_the_catalogue_are_named(kernel):
     report = check_kernel(kernel, dtypes=["float32"], pattern=DESIGNED)
-    named = [group.example.cause for group in causes(report.results, "fail", "error")]
+    named = [group.example.cause for group in by_cause(r for r in report.results if r.failed)]
     assert report.exit_status == 1
     assert named[0] in CAUSES[kernel]
     assert set(named) <= {*CAUSES[kernel], "wrong-values", "not-finite"}
