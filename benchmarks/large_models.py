@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import ATTNCHECK, first_release, middle, table, watched
+from measure import ATTNCHECK, first_release, median, table, watched
 
 from attncheck.conformance.model.npz import save_inputs
 from attncheck.conformance.model.request import Request
@@ -27,12 +27,10 @@ def save_every_input(file, folder):
             save_inputs(folder, "inputs", feed(signature, sample))
 
 
-def usage_of(*command):
-    """None if the command refuses the file."""
-    try:
-        return middle(lambda: watched(*command))
-    except SystemExit:
-        return None
+def figures(*command):
+    """Watching the memory takes a part of a core, so the time is from other runs."""
+    megabytes = watched(*command).megabytes
+    return f"{median(*command).seconds:.1f}", f"{megabytes:.0f}"
 
 
 def rows(files, scratch):
@@ -41,18 +39,16 @@ def rows(files, scratch):
         save_every_input(file, inputs := scratch / str(number))
         options = ("model", file, "--runtime", "ort-cpu", "--save", scratch)
         size = sum(part.stat().st_size for part in file.parent.glob(f"{file.name}*")) / 1e6
-        for tool, usage in {
-            "attncheck": usage_of(ATTNCHECK, *options),
-            "0.1.0": usage_of(*old, *options),
-            "The runtime alone": usage_of(sys.executable, ALONE, file, inputs),
-        }.items():
-            figures = ("-", "-", "-")
-            if usage:
-                figures = (usage.status, f"{usage.seconds:.1f}", f"{usage.megabytes:.0f}")
-            yield file, f"{size:.0f}", tool, *figures
+        commands = {
+            "attncheck": (ATTNCHECK, *options),
+            "The runtime alone": (sys.executable, ALONE, file, inputs),
+            "0.1.0": (*old, *options),
+        }
+        for tool, command in commands.items():
+            yield file, f"{size:.0f}", tool, *figures(*command)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        heads = ("File", "MB", "Tool", "Exit status", "Seconds", "Peak MB")
+        heads = ("File", "MB", "Tool", "Seconds", "Peak MB")
         table(heads, rows([Path(name) for name in sys.argv[1:]], Path(folder)))

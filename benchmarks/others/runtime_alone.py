@@ -10,5 +10,5 @@ session = ort.InferenceSession(sys.argv[1], providers=["CPUExecutionProvider"])
 for file in sorted(Path(sys.argv[2]).glob("*.npz")):
     try:
         session.run(None, dict(np.load(file)))
-    except ort.capi.onnxruntime_pybind11_state.Fail:
+    except Exception:
         continue  # Past a limit of a fused operator, where attncheck's run ends too.

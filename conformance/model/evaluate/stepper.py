@@ -26,6 +26,7 @@ from .fused_sites import results_of
 from .instructions import Half, Instruction, half_type, program_of
 from .linear_nodes import is_linear_attention, linear_results
 from .node_kernels import NodeKernels
+from .wide_products import in_bands, is_wide
 
 Arithmetic = Callable[[ir.Node, Array, Half], Array]
 """Given a node and one of its float outputs: what is stored."""
@@ -187,6 +188,8 @@ class _Walk:
             return [arguments[0].transpose(node.attributes.get_ints("perm"))]
         if operator == "MatMul" and arguments[1].ndim == 2 and np.isfortran(arguments[1]):
             return [np.tensordot(arguments[0], arguments[1], 1)]
+        if is_wide(node):
+            return [in_bands(self.stepper.kernels, node, arguments)]
         if is_linear_attention(node):
             return linear_results(node, arguments)[: len(node.outputs)]
         site = self.stepper.network.site_ending_in.get(node)

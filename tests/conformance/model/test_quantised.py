@@ -1,12 +1,16 @@
 """Quantization gets an allowance, and the allowance has a ceiling."""
 
 import model_toys as toys
+import numpy as np
 import onnx
 import pytest
 from model_exports import ids, mask
 from model_verdicts import assert_fails, assert_passes, causes, sites
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+
+from attncheck.conformance.model.evaluate import wide_products
+from attncheck.conformance.model.evaluate.stepper import stepper_for
 
 
 def notes(report):
@@ -26,8 +30,8 @@ def calibrated(source, target, form, operators):
     return target
 
 
-def in_four_bits(source, target):
-    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32)
+def in_four_bits(source, target, **options):
+    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, **options)
     quantizer.process()
     quantizer.model.save_model_to_file(str(target))
     return target
@@ -50,6 +54,16 @@ def test_four_bit_weights_get_an_allowance_that_hides_no_other_fault(judge, path
     assert "Quantization costs out" in notes(report)
     wrong = toys.encoder(path.with_name("wrong.onnx"), fault="all:huge-scores")
     assert "differs-from-original" in causes(judge(in_four_bits(wrong, target), against=original))
+
+
+@pytest.mark.parametrize("is_symmetric", [True, False])
+def test_four_bit_weights_in_bands_give_the_same_product(path, monkeypatch, is_symmetric):
+    stepper = stepper_for(in_four_bits(toys.encoder(path), path, is_symmetric=is_symmetric))
+    feed = {"input_ids": ids().numpy(), "attention_mask": mask().numpy()}
+    whole = stepper.run(feed)["out"]
+    monkeypatch.setattr(wide_products, "WEIGHTS_AT_ONCE", 12 * toys.WIDTH)
+    assert any(map(wide_products.is_wide, stepper.network.nodes))
+    np.testing.assert_allclose(stepper.run(feed)["out"], whole, atol=1e-5)
 
 
 def test_openvino_does_not_quantize_more_than_the_file_does(judge, path):
