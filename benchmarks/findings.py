@@ -19,7 +19,7 @@ print(f"""\
 `make findings` writes this page from a run of everything that needs no GPU. TensorRT-RTX's default
 engines were built and not executed, so they count as `unavailable`.
 
-Versions: {"; ".join(versions(report.context))}.
+Versions: {"; ".join(line for line in versions(report.context) if "attncheck" not in line)}.
 
 ## Routes by runtimes
 """)
