@@ -1,12 +1,10 @@
 """`make_1b.py FOLDER`: the shape of Llama 3.2 1B with random weights, in 4 bits by genai."""
 
-import subprocess
 import sys
-import tempfile
 
 import torch
 import transformers
-from tokenizers import Tokenizer, models
+from genai_builder import write_by_genai
 
 ROTARY = {"rope_type": "llama3", "factor": 32.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 config = transformers.LlamaConfig(
@@ -22,22 +20,5 @@ config = transformers.LlamaConfig(
     rope_scaling=ROTARY | {"original_max_position_embeddings": 8192},
 )
 torch.manual_seed(0)
-with tempfile.TemporaryDirectory() as scratch:
-    transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).save_pretrained(
-        scratch
-    )
-    words = Tokenizer(models.WordLevel({str(i): i for i in range(128)}, unk_token="0"))
-    transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(scratch)
-    options = [
-        "-i",
-        scratch,
-        "-o",
-        sys.argv[1],
-        "-p",
-        "int4",
-        "-e",
-        "cpu",
-        "-c",
-        f"{scratch}/cache",
-    ]
-    subprocess.run([sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True)
+model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+write_by_genai(model, sys.argv[1], "int4")

@@ -11,9 +11,7 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
-import tempfile
 from functools import partial
 from pathlib import Path
 
@@ -24,8 +22,8 @@ import onnx
 import torch
 import transformers
 import truth
+from genai_builder import write_by_genai
 from onnxruntime import quantization
-from tokenizers import Tokenizer, models
 
 sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
 
@@ -65,25 +63,7 @@ def by_torch(folder, name, opset):
 
 
 def by_genai(folder, name, precision):
-    with tempfile.TemporaryDirectory() as scratch:
-        build(name).save_pretrained(scratch)
-        words = Tokenizer(models.WordLevel({str(i): i for i in range(128)}, unk_token="0"))
-        transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(scratch)
-        options = [
-            "-i",
-            scratch,
-            "-o",
-            folder,
-            "-p",
-            precision,
-            "-e",
-            "cpu",
-            "-c",
-            f"{scratch}/cache",
-        ]
-        subprocess.run(
-            [sys.executable, "-m", "onnxruntime_genai.models.builder", *options], check=True
-        )
+    write_by_genai(build(name), folder, precision)
 
 
 def derived(folder, name, change):

@@ -50,7 +50,7 @@ def dtype_of(path: Path) -> str | None:
     from .evaluate.stepper import stepper_for
 
     network = stepper_for(path).network
-    return network.dtype if network.sites or network.may_attend() else None
+    return network.dtype if network.may_attend() else None
 
 
 def load_early(runtime: RuntimeOpener, path: Path, dtype: str) -> None:

@@ -36,8 +36,9 @@ Pair = tuple[Result | None, Result | None]
 class Comparison:
     def __init__(self, old: Report, new: Report) -> None:
         self.old, self.new = old, new
+        self._is_one_file = len(old.files) == len(new.files) == 1
         found: dict[Change, list[Pair]] = defaultdict(list)
-        for was, now in _pairs(old, new):
+        for was, now in _pairs(old, new, self._is_one_file):
             if change := self._change(was, now):
                 found[change].append((was, now))
             if _what_ran(was, now):
@@ -113,9 +114,10 @@ class Comparison:
     def _was_read_again(self, fault: Result) -> bool:
         """What is read from a graph has a result only while it is wrong. Its absence is a cure
         if the file was checked again, and nothing was left out that was tested before."""
-        is_one_file = len(self.old.files) == len(self.new.files) == 1
         label = fault.check_id.place.route
-        again = (r for r in self.new.results if is_one_file or r.check_id.place.route == label)
+        again = (
+            r for r in self.new.results if self._is_one_file or r.check_id.place.route == label
+        )
         gaps_before, gaps_now = (
             {gap for file in report.files for gap in file.not_tested}
             for report in (self.old, self.new)
@@ -123,9 +125,8 @@ class Comparison:
         return any(result.compared for result in again) and gaps_now <= gaps_before
 
 
-def _pairs(old: Report, new: Report) -> list[Pair]:
+def _pairs(old: Report, new: Report, is_one_file: bool) -> list[Pair]:
     """By id. A single model pairs with a single model, whatever their names."""
-    is_one_file = len(old.files) == len(new.files) == 1
     counts = [Counter(result.check_id for result in report.results) for report in (old, new)]
 
     def key(result: Result) -> Hashable:

@@ -14,6 +14,7 @@ from .effects import Effect, effect_of
 from .snippets import snippet_for
 from .wording import joined
 
+Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 Matrix = tuple[list[str], dict[str, dict[str, Counter[Status]]]]
 """The column names, and for each row the counts of statuses in each column."""
@@ -61,10 +62,10 @@ def _size_in_the_sweep(result: Result) -> int:
     return math.prod(astuple(Shape.of(case.sizes))) if case else 0
 
 
-def grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     found = defaultdict(list)
-    for result in results:
-        found[key(result)].append(result)
+    for item in items:
+        found[key(item)].append(item)
     return dict(found)
 
 

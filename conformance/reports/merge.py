@@ -16,6 +16,7 @@ from ..results.environment import CheckedFile, RuntimeInfo, Shortfall
 from ..results.outcome import cut_short, shortfalls
 from ..results.result import Result
 from ..storage.documents import validated
+from .groups import grouped
 from .report import Report
 
 T = TypeVar("T")
@@ -124,16 +125,13 @@ def _joined(files: Files) -> Report:
 
 def _each_model_once(files: Iterable[CheckedFile]) -> tuple[CheckedFile, ...]:
     """One that was checked on several machines keeps its worst verdict, and all that they said."""
-    by_path = defaultdict(list)
-    for file in files:
-        by_path[file.path].append(file)
     return tuple(
         replace(
             max(each, key=lambda file: file.status),
             remarks=_unique(line for file in each for line in file.remarks),
             not_tested=_unique(gap for file in each for gap in file.not_tested),
         )
-        for each in by_path.values()
+        for each in grouped(files, lambda file: file.path).values()
     )
 
 

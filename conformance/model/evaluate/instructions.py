@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from ....spec.dtypes import Array
 from ..graph.network import HALVES
-from ..graph.walking import captured, operands
+from ..graph.walking import captured, operands, subgraphs
 
 Half = np.dtype[Any] | None
 """The half type that a value is declared in, if it is in one."""
@@ -38,8 +38,7 @@ def program_of(model: ir.Model) -> Program:
             if (numbers := _whole_numbers(node)) is not None:
                 program.whole_numbers[node.outputs[0]] = numbers
                 continue
-            has_subgraphs = any(a.type == ir.AttributeType.GRAPH for a in node.attributes.values())
-            outer = captured(node) if has_subgraphs else None
+            outer = captured(node) if subgraphs(node) else None
             steps.append(Instruction(node, tuple(node.inputs), tuple(node.outputs), outer, []))
             last_reader |= dict.fromkeys((*operands(node), *(outer or ())), steps[-1])
         for value, instruction in last_reader.items():

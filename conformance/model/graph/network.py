@@ -81,7 +81,9 @@ class Network:
         return [name_of(node) for node in others if operators.resembles_attention(node)]
 
     def may_attend(self) -> bool:
-        """Whether it has the makings of attention, in a form that is not recognised."""
+        """Whether it has a site, or the makings of attention in a form that is not recognised."""
+        if self.sites:
+            return True
         is_fused = any("attention" in node.op_type.lower() for node in self.nodes)
         return is_fused or (bool(self.unrecognised()) and any(map(factors, self.nodes)))
 

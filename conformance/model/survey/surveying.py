@@ -41,7 +41,7 @@ def survey(request: Request) -> Survey:
     files = sorted(set().union(*(each.external_files() for each in (network, *originals))))
     home = request.stands_for or request.path
     claims = claims_of(against) or read_claims(home)
-    if not network.sites and not network.may_attend():
+    if not network.may_attend():
         return Survey(network.dtype, files, network.unrecognised(), [Finding(causes.NO_ATTENTION)])
 
     signature = _signature(request, stepper, claims)
