@@ -116,6 +116,7 @@ def _joined(files: Files) -> Report:
         remarks=_unique(line for part in general for line in part.remarks),
         model=None,
         files=_each_model_once(file for report in files.values() for file in report.files),
+        is_partial=any(part.is_partial for part in parts),
         strict=any(part.strict for part in parts),
         build_only=any(part.build_only for part in parts),
         interrupted=any(part.interrupted for part in parts),

@@ -76,9 +76,7 @@ def overview_of(
 
 def _question(context: Environment, is_of_kernels: bool) -> str:
     """Only a whole run can say that something conforms."""
-    parts = [*(context.merged or {}).values(), {"selection": context.selection}]
-    is_narrowed = any((part.get("selection") or {}).get("pattern") for part in parts)
-    if is_narrowed or context.shard[1] > 1 or context.interrupted or context.command == "fuzz":
+    if context.is_partial or context.shard[1] > 1 or context.interrupted:
         return (
             "Passes the checks that were run" if is_of_kernels else "Routes that pass what was run"
         )

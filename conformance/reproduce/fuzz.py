@@ -82,7 +82,11 @@ class Fuzzer:
 
     def _report(self, owed: tuple[Demand, ...], work: Callable[[], None]) -> Report:
         environment = replace(
-            this_machine("fuzz"), spec=SPEC_VERSION, libraries=library_versions(), owed=owed
+            this_machine("fuzz"),
+            spec=SPEC_VERSION,
+            libraries=library_versions(),
+            owed=owed,
+            is_partial=True,
         )
         try:
             with self._loop:

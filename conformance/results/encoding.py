@@ -99,4 +99,5 @@ def _migrated(environment: Environment, results: list[Result], where: str) -> En
     selection = environment.selection or {}
     named = {kind: selection.get(kind, ()) for kind in ("runtimes", "routes", "dtypes")}
     names = validated(Names, named, f"{where}: environment: selection")
-    return replace(environment, owed=names.demands(ByPlace(results)))
+    owed = names.demands(ByPlace(results))
+    return replace(environment, owed=owed, is_partial=bool(selection.get("pattern")))

@@ -66,6 +66,8 @@ class Environment:
     """In merged results, where each job fell short. No other job makes up for it."""
     not_tested: tuple[str, ...] = ()
     """What had no check at all, and why."""
+    is_partial: bool = False
+    """Whether only some of a route's cases were taken, so that it cannot be said to conform."""
     baseline: tuple[dict[str, Any], ...] = ()
     """The team's entries, as their file has them."""
     stale_entries: tuple[str, ...] = ()

@@ -83,7 +83,7 @@ class Gate:
             for checks in plan.checks.values():
                 loop.graphs.found |= folder.graphs(checks)
             left_out = (f"what {self.source} does not hold", *environment.not_tested)
-            environment = replace(environment, not_tested=left_out)
+            environment = replace(environment, not_tested=left_out, is_partial=True)
         return run_plan(loop, plan, environment)
 
     def _is_whole(self, report: Report) -> bool:

@@ -40,6 +40,7 @@ def environment_for(command: str, selection: Selection, plan: Plan) -> Environme
         shard=selection.shard,
         owed=plan.owed,
         not_tested=tuple(_left_out(selection)),
+        is_partial=bool(selection.patterns),
     )
 
 
@@ -85,12 +86,14 @@ def run_plan(
     except KeyboardInterrupt:
         interrupted = True
     results = [loop.results[c.check_id] for c in planned if c.check_id in loop.results]
+    unbuilt = other_engines(loop, plan)
     ended = replace(
         environment,
         runtimes=loop.runtimes,
         planned=len(planned),
         interrupted=interrupted,
-        not_tested=(*other_engines(loop, plan), *environment.not_tested),
+        not_tested=(*unbuilt, *environment.not_tested),
+        is_partial=environment.is_partial or bool(unbuilt),
     )
     return Report(ended, results)
 

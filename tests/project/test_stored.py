@@ -52,6 +52,7 @@ def test_a_baseline_and_a_comparison_across_the_upgrade(tmp_path):
 def test_an_exported_folder():
     done = attncheck("run", "--from", STORED / "exported", "--runtime", "ort-cpu")
     assert "(2 pass)" in done.stdout
+    assert done.stdout.startswith("Routes that pass what was run"), "it holds one case"
 
 
 def test_a_folder_for_a_later_spec_is_refused(tmp_path):
